@@ -1,0 +1,43 @@
+"""Fenchel mini-max learning: normalised densities, checked log partition functions and samples."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `import fml` and the workflow's start-up do not pay for PyTorch.
+HOME_MODULES = {
+    "EnergyFit": "fml.energy.fit",
+    "FenchelDensity": "fml.density.estimator",
+    "LogPartition": "fml.energy.weights",
+    "PoorProposalError": "fml.energy.weights",
+    "TrainingDivergedError": "fml.training",
+    "fit_energy": "fml.energy.fit",
+    "fit_sampler": "fml.samplers.neural",
+    "load": "fml.density.estimator",
+    "log_partition": "fml.energy.partition",
+    "svgd": "fml.samplers.stein",
+}
+__all__ = list(HOME_MODULES)
+
+if TYPE_CHECKING:
+    from fml.density.estimator import FenchelDensity as FenchelDensity
+    from fml.density.estimator import load as load
+    from fml.energy.fit import EnergyFit as EnergyFit
+    from fml.energy.fit import fit_energy as fit_energy
+    from fml.energy.partition import log_partition as log_partition
+    from fml.energy.weights import LogPartition as LogPartition
+    from fml.energy.weights import PoorProposalError as PoorProposalError
+    from fml.samplers.neural import fit_sampler as fit_sampler
+    from fml.samplers.stein import svgd as svgd
+    from fml.training import TrainingDivergedError as TrainingDivergedError
+
+
+def __getattr__(name: str) -> Any:
+    if name not in HOME_MODULES:
+        raise AttributeError(f"module 'fml' has no attribute {name!r}")
+    return getattr(import_module(HOME_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,75 @@
+"""Devices, seeds and argument checks that every model shares."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+Device = str | torch.device
+Choice = TypeVar("Choice")
+
+
+def resolve_device(device: Device) -> torch.device:
+    """The device named by "cpu", "cuda", "cuda:N" or "auto"; one that is absent is an error."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        resolved = torch.device(device)
+    except (RuntimeError, TypeError):
+        raise ValueError(f"Unknown device {device!r}. Choose 'cpu', 'cuda' or 'auto'.") from None
+    if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device={device!r} was asked for, but PyTorch {torch.__version__} sees "
+            f"{torch.cuda.device_count()} CUDA devices. Check the driver and the PyTorch build, or use 'cpu'."
+        )
+    return resolved
+
+
+def first_tensor(model: object) -> Tensor | None:
+    """A floating-point parameter or buffer of a module, which tells its device and precision."""
+    if not isinstance(model, nn.Module):
+        return None
+    return next((t for t in (*model.parameters(), *model.buffers()) if t.is_floating_point()), None)
+
+
+@contextmanager
+def seeded(random_state: int | None) -> Iterator[None]:
+    """Seed PyTorch inside the block and restore the caller's streams after it. None changes nothing."""
+    if random_state is None:
+        yield
+        return
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else range(0)
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(int(random_state))
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(int(random_state))
+        yield
+
+
+@contextmanager
+def evaluating(model: object) -> Iterator[None]:
+    """Switch off dropout and batch statistics inside the block, if `model` is a module."""
+    modules = list(model.modules()) if isinstance(model, nn.Module) else []
+    modes = [module.training for module in modules]
+    for module in modules:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module, mode in zip(modules, modes, strict=True):
+            module.training = mode
+
+
+def choose(kind: str, name: str, choices: Mapping[str, Choice]) -> Choice:
+    if name not in choices:
+        raise ValueError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices)}.")
+    return choices[name]
+
+
+def require_counts(minimum: int = 1, **counts: Any) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or int(count) < minimum:
+            raise ValueError(f"{name} must be a whole number, {minimum} or more; got {count!r}.")
