@@ -1,0 +1,1 @@
+"""A density for tables: a normalised proposal times a bounded Fenchel correction."""

@@ -1,0 +1,67 @@
+"""Finding the precision at which a column was recorded."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+MIN_SHARE_ON_GRID = 0.9  # A few averaged or imputed cells do not unmake a grid.
+TOLERANCE = 0.02  # In steps.
+MAX_DIVISOR = 10
+
+
+def find_grid(values: Floats, counts: Floats) -> tuple[float, float]:
+    """The coarsest (step, origin) with nearly every row at origin + k·step; a step of 0 if there is none.
+
+    `values` are a column's sorted distinct values, and `counts` their numbers of rows. The search reads
+    gaps and not decimal digits, so that it finds the same grid in any units.
+    """
+    origin = float(values[counts.argmax()])
+    gaps = np.diff(values)
+    gaps = gaps[gaps > 8 * np.spacing(np.abs(values[1:]))]  # 0.1 + 0.2 and 0.3 are one value.
+    if len(gaps) == 0:
+        return 0.0, origin
+    seeds = np.unique(np.quantile(gaps, [0, 0.1, 0.5, 0.9], method="lower"))
+    nearest = np.argsort(np.abs(values - origin), kind="stable")
+    offsets, counts = (values - origin)[nearest], counts[nearest]
+    # With few distinct values, a candidate could fit by chance unless it must fit closely.
+    tolerance = TOLERANCE if len(values) >= 12 else TOLERANCE / 100
+    for candidate in np.sort((seeds[:, None] / np.arange(1, MAX_DIVISOR + 1)).ravel())[::-1]:
+        if step := _confirmed_step(offsets, counts, candidate, tolerance):
+            return step, origin
+    return _decimal_step(values), origin
+
+
+def _confirmed_step(offsets: Floats, counts: Floats, step: float, tolerance: float) -> float:
+    """Work outwards from the origin, refining the step, since a gap's rounding error grows with distance."""
+    size = 16
+    while True:
+        position = offsets[:size] / step
+        index = position.round()
+        fits = np.abs(position - index) < tolerance
+        if fits.mean() < 0.3 or not index[fits].any():
+            return 0.0
+        step = float(index[fits] @ offsets[:size][fits] / (index[fits] @ index[fits]))
+        if size >= len(offsets):
+            break
+        size *= 4
+    # The origin fits by construction; a heavy one, such as zero, must not vote.
+    if counts[1:][fits[1:]].sum() < MIN_SHARE_ON_GRID * counts[1:].sum():
+        return 0.0
+    # One far value would fit any step. The others must spread over several cells, or be all there is.
+    if not fits.all() and len(np.unique(index[fits])) < 3 or len(np.unique(index)) < len(np.unique(offsets)) / 4:
+        return 0.0
+    for digits in (2, 4, 6, 9):
+        tidy = float(f"{step:.{digits}g}")
+        if abs(tidy - step) * np.abs(index[fits]).max() < tolerance * step / 10:
+            return tidy
+    return step
+
+
+def _decimal_step(values: Floats) -> float:
+    """A sparse column, such as prices, is on a decimal grid finer than any of its gaps."""
+    largest = np.abs(values).max()
+    for decimals in range(7):
+        if largest * 10**decimals < 1e13 and np.array_equal(values.round(decimals), values):
+            return 10.0**-decimals
+    return 0.0

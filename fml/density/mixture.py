@@ -1,0 +1,106 @@
+"""The proposal's Gaussian mixture member, which wins on clear clusters and on tables with little structure."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from fml.density.autoregressive import pick
+from fml.density.tensors import TensorModule
+
+SIZES = (1, 2, 4, 8, 16, 32)
+PRIOR_ROWS = 1.0
+
+
+class GaussianMixture(TensorModule):
+    """Triangular precision factors make the leading columns' marginal, and so conditionals, free."""
+
+    log_weights: Tensor  # (components, 1)
+    means: Tensor  # (components, columns, 1)
+    whitening: Tensor  # (components, columns, columns)
+
+    def forward(self, coordinates: Tensor, given: int) -> Tensor:
+        """The log density of the columns after the first `given`, conditional on those."""
+        joint = self.log_joint(coordinates).logsumexp(0)
+        return joint - self.log_joint(coordinates[:given]).logsumexp(0) if given else joint
+
+    def log_joint(self, leading: Tensor) -> Tensor:
+        """log p(component, leading columns), shaped (components, n)."""
+        columns = len(leading)
+        whitening = self.whitening[:, :columns, :columns]
+        standard = torch.addmm(
+            -(whitening @ self.means[:, :columns]).flatten(0, 1), whitening.flatten(0, 1), leading
+        ).view(len(whitening), columns, leading.shape[1])
+        log_scale = whitening.diagonal(dim1=1, dim2=2).log().sum(1, keepdim=True)
+        return self.log_weights + log_scale - (standard.square_().sum(1) + columns * math.log(2 * math.pi)) / 2
+
+    def sample(self, context: Tensor, uniforms: Tensor) -> Tensor:
+        """Coordinates (columns, n) from contexts (given, n) and uniforms (2, targets, n)."""
+        given = len(context)
+        chosen = pick(self.log_joint(context), uniforms[0, 0])
+        coordinates = torch.cat([context, torch.special.ndtri(uniforms[1])])
+        for component, (mean, whitening) in enumerate(zip(self.means, self.whitening, strict=True)):
+            rows = (chosen == component).nonzero()[:, 0]
+            standard = coordinates[given:, rows] - whitening[given:, :given] @ (context[:, rows] - mean[:given])
+            offset = torch.linalg.solve_triangular(whitening[given:, given:], standard, upper=False)
+            coordinates[given:, rows] = mean[given:] + offset
+        return coordinates
+
+    def refined(self, coordinates: Tensor, observations: float, iterations: int) -> "GaussianMixture":
+        """Expectation-maximisation from this mixture."""
+        mixture, previous = self, -math.inf
+        for _ in range(iterations):
+            log_joint = mixture.log_joint(coordinates)
+            evidence = log_joint.logsumexp(0)
+            if (current := float(evidence.mean())) < previous + 2e-3:
+                break
+            responsibilities = (log_joint - evidence).clamp_min_(-30).exp_()
+            mixture, previous = _maximise(coordinates, responsibilities, observations), current
+        return mixture
+
+
+def select_mixture(
+    coordinates: Tensor, held_out: Tensor, given: int, observations: float, rng: torch.Generator
+) -> GaussianMixture:
+    """Double the number of components for as long as the held-out rows gain."""
+    best = _maximise(coordinates, torch.ones_like(coordinates[:1]), observations)
+    best_score, misses = float(best(held_out, given).mean()), 0
+    for size in SIZES[1:]:
+        if misses == 2 or observations < 4 * size * len(coordinates):
+            break
+        start = _maximise(coordinates, _clusters(coordinates, size, rng), observations)
+        mixture = start.refined(coordinates, observations, 25)
+        if (score := float(mixture(held_out, given).mean())) > best_score:
+            best, best_score, misses = mixture, score, 0
+        else:
+            misses += 1
+    return best
+
+
+def _maximise(coordinates: Tensor, responsibilities: Tensor, observations: float) -> GaussianMixture:
+    """The posterior mode under a weak prior that each component is a shrunken copy of the whole table."""
+    columns, count = coordinates.shape
+    mass = responsibilities.sum(1, keepdim=True) + 1e-6
+    means = (responsibilities @ coordinates.T / mass).unsqueeze(-1)
+    centred = (coordinates - means).mul_(responsibilities.sqrt().unsqueeze(1))
+    scatter = (centred @ centred.mT).double()
+    identity = torch.eye(columns, dtype=scatter.dtype, device=scatter.device)
+    prior_mass = PRIOR_ROWS * count / observations
+    pooled = scatter.sum(0) / count
+    prior = pooled + min(1.0, (columns / observations) ** 2) * identity
+    covariance = (scatter + prior_mass * prior) / (mass.unsqueeze(-1) + prior_mass)
+    covariance += 1e-5 * covariance * identity + 1e-8 * identity
+    whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(covariance), identity, upper=False)
+    return GaussianMixture(log_weights=(mass / mass.sum()).log(), means=means, whitening=whitening.float())
+
+
+def _clusters(coordinates: Tensor, size: int, rng: torch.Generator) -> Tensor:
+    """One-hot assignments, (size, n), to centres chosen by greedy k-means++."""
+    rows = coordinates.T.cpu().contiguous()
+    distances = [(rows - rows[0]).square().sum(1)]
+    nearest = distances[0]
+    for _ in range(1, size):
+        candidates = torch.cdist(rows[torch.multinomial(nearest + 1e-12, 4, True, generator=rng)], rows).square()
+        distances.append(candidates[candidates.minimum(nearest).sum(1).argmin()])
+        nearest = nearest.minimum(distances[-1])
+    return (torch.stack(distances) == nearest).to(coordinates)

@@ -1,0 +1,1 @@
+"""The study: configuration, notebook runs, results and the report. The one layer that knows paths."""

@@ -1,0 +1,20 @@
+"""Section M of the supplement: a fit's learned log Z beside two independent estimates."""
+
+from contextlib import suppress
+
+import fml
+from fml.energy.fit import EnergyFit
+from fml.energy.weights import PoorProposalError
+
+
+def check_normaliser(fit: EnergyFit, samples: int, chains: int, steps: int | None) -> dict[str, float]:
+    """An estimate that `log_partition` refuses is absent."""
+    metrics = {} if fit.learned_log_partition is None else {"log_z_learned": fit.learned_log_partition}
+    for method in ("importance", "hais"):
+        with suppress(PoorProposalError):
+            estimate = fml.log_partition(
+                fit.energy, fit.proposal.distribution, method, samples=samples, chains=chains, steps=steps
+            )
+            metrics[f"log_z_{method}"] = estimate.value
+            metrics[f"log_z_{method}_margin"] = estimate.upper - estimate.value
+    return metrics

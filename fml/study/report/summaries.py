@@ -1,0 +1,72 @@
+"""From tidy results to tables, charts and comparisons."""
+
+import re
+from typing import Literal
+
+import pandas as pd
+
+from fml.study.plots import dot_chart
+from fml.study.report.blocks import Chart, Finding, Section, Table, Verdict
+
+Better = Literal["higher", "lower"] | None
+
+
+def by_seed(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """One row per (dataset, seed), and one column per method."""
+    return results[results.metric == metric].pivot_table("value", ["dataset", "seed"], "method", sort=False)
+
+
+def means(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """One row per data set, and one column per method."""
+    return by_seed(results, metric).groupby("dataset", sort=False).mean()
+
+
+def summary(
+    name: str,
+    caption: str,
+    rows: pd.DataFrame,
+    *,
+    index: str | list[str] = "method",
+    columns: str = "dataset",
+    better: Better = None,
+    digits: int = 2,
+    unranked: tuple[str, ...] = (),
+) -> Table:
+    """The mean and standard deviation over seeds. `unranked` rows, such as an oracle, are never bold."""
+    mean = rows.pivot_table("value", index, columns, sort=False)
+    spread = rows.pivot_table("value", index, columns, "std", sort=False).reindex_like(mean)
+    ranked = mean.drop(index=list(unranked), errors="ignore") if unranked else mean
+    best = None if better is None else ranked.eq(ranked.max() if better == "higher" else ranked.min())
+    return Table(name, caption, mean, spread, None if best is None else best.reindex_like(mean).eq(True), digits)
+
+
+def beats(
+    claim: str, results: pd.DataFrame, metric: str, method: str, rivals: list[str], better: Better, unit: str = ""
+) -> list[Finding]:
+    """Whether `method` has a better mean than the best of `rivals` on each data set; nothing if either is absent."""
+    sign = 1 if better == "higher" else -1
+    scores = sign * by_seed(results, metric)
+    rivals = [rival for rival in rivals if rival in scores]
+    if method not in scores or not rivals:
+        return []
+    holds, parts = [], []
+    for dataset, seeds in scores.groupby("dataset", sort=False):
+        if seeds[rivals].notna().any(axis=None) and seeds[method].notna().any():
+            rival = seeds[rivals].mean().idxmax()
+            lead = (seeds[method] - seeds[rival]).dropna()
+            holds.append(bool(lead.mean() > 0))
+            parts.append(f"{dataset} {lead.mean():+.3g} over {rival} (ahead in {(lead > 0).sum()} of {len(lead)} seeds)")
+    return [Finding(claim, Verdict.of(holds), f"Lead{f' in {unit}' if unit else ''}: {'; '.join(parts)}.")]
+
+
+def listing(values: pd.Series, form: str) -> str:
+    return ", ".join(f"{label} {value:{form}}" for label, value in values.dropna().items())
+
+
+def default_section(experiment: str, results: pd.DataFrame) -> Section:
+    """For an experiment with no section of its own: a table and a chart of each metric."""
+    section = Section()
+    for metric, rows in results.groupby("metric", sort=False):
+        name = re.sub(r"[^\w.-]", "-", f"{experiment}-{metric}")
+        section.blocks += [summary(name, str(metric), rows, digits=3), Chart(name, str(metric), dot_chart(rows, str(metric)))]
+    return section

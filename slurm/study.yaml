@@ -1,0 +1,2 @@
+# What the Slurm profile runs unless --config says otherwise.
+scale: paper

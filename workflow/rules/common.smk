@@ -1,0 +1,43 @@
+import json
+import sys
+from pathlib import Path
+
+from snakemake.settings.types import DeploymentMethod
+
+# A checkout's own library comes first, so that the code which is edited is the code which runs.
+sys.path.insert(0, workflow.basedir)
+
+from fml.data.registry import BUNDLED_TABLES, DATASET_FILES, SOURCES
+from fml.study.config import load_config
+from fml.study.jobs import Study
+from fml.study.paths import LOGS, NOTEBOOKS, PREPARED, RAW, REPORTS, WORKFLOW
+from fml.study.sources import module_sources
+
+study = Study(load_config(config))
+
+USING_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+PYTHON = "python" if USING_CONDA else sys.executable
+ENVIRONMENT = Path(workflow.basedir, "envs", "study.yaml")
+
+
+wildcard_constraints:
+    dataset=r"[^/]+",
+    job=r"[^/]+",
+    seed=r"\d+",
+    components=r"\d+",
+
+
+def raw_files(datasets):
+    return [RAW / name for dataset in datasets for name in DATASET_FILES.get(dataset, ())]
+
+
+def growing(amount):
+    """A resource of which each retry asks for more."""
+    return lambda wildcards, attempt: attempt * amount
+
+
+def report_sources():
+    """The layout, each family's section, and the notebooks whose first cells state the questions."""
+    sections = [f"fml.study.{family}.section" for family in study.config["families"]]
+    notebooks = [NOTEBOOKS / f"{name}.ipynb" for name in study.experiments]
+    return [*module_sources("fml.study.report.build", *sections), *sorted((WORKFLOW / "report").glob("*.html")), *notebooks]

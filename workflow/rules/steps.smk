@@ -1,0 +1,101 @@
+rule download:
+    output:
+        RAW / "{name}",
+    log:
+        LOGS / "download" / "{name}.log",
+    localrule: True  # Compute nodes are often offline.
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=500,
+        runtime=120,
+    params:
+        python=PYTHON,
+        checksum=lambda wildcards: SOURCES[wildcards.name].sha256,
+    shell:
+        "{params.python:q} -m fml.study download {output:q} 2>&1 | tee {log:q}"
+
+
+# The template of every family's rule. The executed notebook is a log, so that a failure keeps it.
+rule notebook:
+    input:
+        notebook=study.notebook,
+        code=study.code,
+    output:
+        directory(study.folder / "runs" / "{experiment}" / "{job}"),
+    log:
+        notebook=study.folder / "notebooks" / "{experiment}" / "{job}.ipynb",
+        text=LOGS / study.config["scale"] / "{experiment}" / "{job}.log",
+    wildcard_constraints:
+        experiment="(?!)",
+    conda:
+        ENVIRONMENT
+    threads: study.threads
+    resources:
+        mem_mb=study.resource("mem_mb"),
+        runtime=study.resource("runtime"),
+        gpu=study.gpus,
+    params:
+        python=PYTHON,
+        parameters=study.parameters,
+    shell:
+        "{params.python:q} -m fml.study notebook {input.notebook:q} {log.notebook:q} {output:q} "
+        "{params.parameters:q} {threads} 2>&1 | tee {log.text:q}"
+
+
+rule collect:
+    input:
+        runs=study.run_folders(),
+        code=module_sources("fml.study.results"),
+    output:
+        report(study.folder / "results.csv", category="Results", labels={"file": "every result"}),
+    log:
+        LOGS / study.config["scale"] / "collect.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=500,
+        runtime=10,
+    params:
+        python=PYTHON,
+    shell:
+        "{params.python:q} -m fml.study collect {output:q} {input.runs:q} 2>&1 | tee {log:q}"
+
+
+rule html_report:
+    input:
+        results=rules.collect.output,
+        runs=study.run_folders(),
+        sources=report_sources(),
+    output:
+        index=report(study.folder / "index.html", category="Results", labels={"file": "the report"}),
+        figures=report(
+            directory(study.folder / "figures"),
+            patterns=["{name}.{ending}"],
+            category="Figures",
+            labels={"figure": "{name}"},
+        ),
+        tables=report(
+            directory(study.folder / "tables"),
+            patterns=["{name}.csv"],
+            category="Tables",
+            labels={"table": "{name}"},
+        ),
+    log:
+        LOGS / study.config["scale"] / "report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1500,
+        runtime=20,
+    params:
+        python=PYTHON,
+        settings=study.report_settings(),
+    shell:
+        "{params.python:q} -m fml.study report {input.results:q} {output.index:q} {params.settings:q} "
+        "{input.runs:q} 2>&1 | tee {log:q}"
