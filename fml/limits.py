@@ -1,6 +1,6 @@
 """The sizes of table that the library and the command accept."""
 
-MIN_ROWS = 10
+MIN_ROWS = 8
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 200
 """Columns in a model. A file may hold up to MAX_FILE_COLUMNS, of which some are chosen."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -61,6 +62,15 @@ def evaluating(model: object) -> Iterator[None]:
     finally:
         for module, mode in zip(modules, modes, strict=True):
             module.training = mode
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's activations to the system, only to fault them in again.
+
+    Freeing one large block raises its thresholds for doing so. Small networks then run up to 40% faster.
+    """
+    torch.empty(30 * 2**20, dtype=torch.uint8)
 
 
 def choose(kind: str, name: str, choices: Mapping[str, Choice]) -> Choice:

@@ -21,7 +21,7 @@ job:
 experiments:
   uci:
     datasets: [htru2, wine-white, wine-red, yeast]
-    methods: [fml, proposal, fml-paper, nce, dde, kde, gmm, gmm-paper, maf, nsf]
+    methods: [fml, proposal, fml-paper, fml-bare, nce, dde, kde, gmm, gmm-paper, maf, nsf]
     cpu_only: [kde, gmm, gmm-paper]
     parameters:
       prepared: data/prepared

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import hardswish, hardtanh, softplus
 
 from fml.density.logistic import logistic_mixture_log_prob
-from fml.density.marginals import NormalScores
+from fml.density.piecewise import PiecewiseLinear
 from fml.density.recipe import Recipe
 from fml.density.tensors import TensorModule
 from fml.training import Update, train
@@ -33,13 +33,15 @@ class AutoregressiveEnsemble(TensorModule):
     input_mask: Tensor  # (targets, 1, views * columns)
     input_weight: Tensor  # (members, targets, hidden, views * columns)
     input_bias: Tensor  # (networks, hidden, 1)
-    middle_weight: Tensor  # (layers - 1, networks, hidden, hidden)
-    middle_bias: Tensor  # (layers - 1, networks, hidden, 1)
+    middle_weight: Tensor  # (networks, hidden, hidden)
+    middle_bias: Tensor  # (networks, hidden, 1)
     output_weight: Tensor  # (networks, 3 * views * components, hidden)
     output_bias: Tensor  # (networks, 3 * views * components, 1)
 
     @classmethod
-    def initial(cls, views: Tensor, given: int, recipe: Recipe, rng: torch.Generator) -> "AutoregressiveEnsemble":
+    def initial(
+        cls, views: Tensor, given: int, recipe: Recipe, rng: torch.Generator
+    ) -> "AutoregressiveEnsemble":
         """Each conditional starts near the linear regression of its column on the earlier ones."""
         columns, members, hidden = views.shape[1], recipe.members, recipe.hidden
         targets = columns - given
@@ -64,8 +66,8 @@ class AutoregressiveEnsemble(TensorModule):
             input_weight=normal(members, targets, hidden, VIEWS * columns)
             * (mask / (1 + mask.sum(-1, keepdim=True)).sqrt()),
             input_bias=0.5 * normal(networks, hidden, 1),
-            middle_weight=normal(recipe.layers - 1, networks, hidden, hidden) / math.sqrt(hidden),
-            middle_bias=torch.zeros(recipe.layers - 1, networks, hidden, 1),
+            middle_weight=normal(networks, hidden, hidden) / math.sqrt(hidden),
+            middle_bias=torch.zeros(networks, hidden, 1),
             output_weight=torch.zeros(networks, start[0].numel(), hidden),
             output_bias=start.view(networks, -1, 1),
         ).to(views.device)
@@ -91,19 +93,24 @@ class AutoregressiveEnsemble(TensorModule):
         cells, log_slopes = (
             part[:, :, given:].transpose(1, 2).reshape(-1, VIEWS, 1, count) for part in (whitened, log_slopes)
         )
-        mixtures = self._mixtures(first.view(-1, hidden, count), slice(None))
+        mixtures = self._mixtures(first.view(-1, hidden, count))
         return logistic_mixture_log_prob(*mixtures, cells, log_slopes).view(members, targets, count).sum(1)
 
-    def _mixtures(self, first: Tensor, networks: slice) -> tuple[Tensor, Tensor, Tensor]:
+    def _mixtures(self, first: Tensor, networks: slice | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """Logits, means and log precisions, each (networks, views, components, n)."""
         hidden = hardswish(first, inplace=not first.requires_grad)
-        for weight, bias in zip(self.middle_weight, self.middle_bias, strict=True):
-            hidden = hidden + hardswish(torch.baddbmm(bias[networks], weight[networks], hidden))
-        outputs = torch.baddbmm(self.output_bias[networks], self.output_weight[networks], hidden)
+        layers = self.middle_bias, self.middle_weight, self.output_bias, self.output_weight
+        middle_bias, middle, output_bias, output = (
+            layers if networks is None else (p[networks] for p in layers)
+        )
+        second = torch.baddbmm(middle_bias, middle, hidden)
+        outputs = torch.baddbmm(
+            output_bias, output, hardswish(second, inplace=not second.requires_grad).add_(hidden)
+        )
         logits, means, log_precisions = outputs.unflatten(1, (3, VIEWS, -1)).unbind(1)
         return logits, means, hardtanh(log_precisions, *LOG_PRECISION_RANGE)
 
-    def sample(self, marginals: NormalScores, context: Tensor, uniforms: Tensor) -> Tensor:
+    def sample(self, marginals: PiecewiseLinear, context: Tensor, uniforms: Tensor) -> Tensor:
         """Coordinates (members, columns, n) from contexts (members, given, n) and (members, 2, targets, n)."""
         (members, columns), given, count = self.order.shape, self.given, uniforms.shape[-1]
         views = uniforms.new_zeros(members, VIEWS, columns, count)
@@ -151,8 +158,7 @@ class EnsembleTrainer:
         size = min(self.recipe.batch_size, views.shape[-1])
         weights, biases = [], []
         for name, parameter in self.ensemble.named_parameters():
-            if parameter.numel():
-                (weights if name.endswith("weight") else biases).append(parameter)
+            (weights if name.endswith("weight") else biases).append(parameter)
         groups = [
             {"params": weights, "weight_decay": self.recipe.weight_decay},
             {"params": biases},
@@ -170,7 +176,7 @@ class EnsembleTrainer:
         train(self.ensemble, [Update(loss, optimizer)], steps, schedule=_triangle, progress=progress)
 
 
-def views_of(coordinates: Tensor, marginals: NormalScores) -> Tensor:
+def views_of(coordinates: Tensor, marginals: PiecewiseLinear) -> Tensor:
     """Coordinates, their normal scores and the log slope between them: (3, columns, n)."""
     scores, slopes = marginals(coordinates)
     return torch.stack([coordinates, scores, slopes.log()])

@@ -36,7 +36,9 @@ def require_enough_rows(count: int) -> None:
         )
 
 
-def require_independent(values: Floats, columns: Sequence[Column], names: Sequence[object], given: int) -> None:
+def require_independent(
+    values: Floats, columns: Sequence[Column], names: Sequence[object], given: int
+) -> None:
     """A column that the others determine confines the rows to a surface, where density is infinite.
 
     `values` are distinct rows. Given columns may depend on each other, as indicator columns do.

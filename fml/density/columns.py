@@ -9,7 +9,10 @@ from fml.density.grids import Floats, find_grid
 
 ATOM_WIDTH = 4e-3  # In model coordinates, where a column has unit variance.
 MIN_ATOM_SHARE = 0.01
+MIN_REPEATS = 5
 QUANTILES = 512
+WINSOR_LIMIT = 8.0  # In model coordinates. A wilder cell trains as if it were here, and scores as it is.
+FENCE_CURVATURE = 4.0
 
 
 @dataclass
@@ -17,7 +20,8 @@ class Column:
     """The map u = (arcsinh((x - centre) / scale) - mean) / deviation, and the column's precision.
 
     This is Johnson's S_U family. It is nearly linear for a Gaussian column and logarithmic for a skewed
-    one, and it brings any finite value within reach of single precision.
+    one, and it brings any finite value within reach of single precision. Past the range of the data, the
+    arcsinh gains a quadratic term; without it, a rare sample would be thousands of times too large.
     """
 
     step: float
@@ -26,6 +30,11 @@ class Column:
     scale: float = 1.0
     mean: float = 0.0
     deviation: float = 1.0
+    fence_low: float = 0.0
+    fence_high: float = 0.0
+    floor: float | None = None
+    ceiling: float | None = None
+    """An extreme value that many rows sit on, such as a count's zero. Samples do not pass it."""
     atoms: list[float] = field(default_factory=list)
     """Values that many rows share exactly although the grid is fine or absent, such as an inflated zero."""
 
@@ -35,16 +44,27 @@ class Column:
         counts = np.bincount(inverse, weights)
         column = cls(*find_grid(values, counts))
         column._fit_warp(_dequantised_quantiles(values, counts, column.step), len(cells))
-        common = values[(counts >= MIN_ATOM_SHARE * counts.sum()) & (np.bincount(inverse) >= 5)]
+        extremes = np.arcsinh(column._standard(values[[0, -1]] + [-column.step, column.step]))
+        reach = WINSOR_LIMIT * column.deviation
+        column.fence_low, column.fence_high = extremes.clip(column.mean - reach, column.mean + reach).tolist()
+        common = values[(counts >= MIN_ATOM_SHARE * counts.sum()) & (np.bincount(inverse) >= MIN_REPEATS)]
         column.atoms = common[column.step * np.exp(column.log_slope(common)) < ATOM_WIDTH].tolist()
+        repeats = counts if column.step else np.isin(values, column.atoms) * MIN_REPEATS
+        column.floor, column.ceiling = (
+            float(values[end]) if repeats[end] >= MIN_REPEATS or len(values) == 2 else None for end in (0, -1)
+        )
         return column
 
     def encode(self, cells: Floats) -> Floats:
-        return (np.arcsinh(self._standard(cells)) - self.mean) / self.deviation
+        angle = np.arcsinh(self._standard(cells))
+        excess = self._past_fence(angle)
+        return (angle + FENCE_CURVATURE * excess * np.abs(excess) - self.mean) / self.deviation
 
     def log_slope(self, cells: Floats) -> Floats:
         """log du/dx."""
-        return -np.log(np.hypot(1, self._standard(cells))) - math.log(self.scale * self.deviation)
+        standard = self._standard(cells)
+        stretch = 1 + 2 * FENCE_CURVATURE * np.abs(self._past_fence(np.arcsinh(standard)))
+        return np.log(stretch / np.hypot(1, standard)) - math.log(self.scale * self.deviation)
 
     def dequantise(self, cells: Floats, rng: np.random.Generator) -> Floats:
         """Encode after spreading each cell over its rounding step, so that no value holds a point mass."""
@@ -54,18 +74,26 @@ class Column:
 
     def decode(self, coordinates: Floats) -> Floats:
         """Back to the user's units, on the column's grid."""
-        angle = np.clip(coordinates * self.deviation + self.mean, -200, 200)
-        cells = self.centre + self.scale * np.sinh(angle)
+        cells = self.centre + self.scale * self.unwarp(coordinates)
         if self.step:
             cells = self.origin + ((cells - self.origin) / self.step).round() * self.step
             cells = self._without_float_dust(cells)
         for atom, position in zip(self.atoms, self.encode(np.array(self.atoms)), strict=True):
             cells[np.abs(coordinates - position) <= ATOM_WIDTH / 2] = atom
-        return cells
+        return cells.clip(self.floor, self.ceiling)
+
+    def unwarp(self, coordinates: Floats) -> Floats:
+        """(x - centre) / scale."""
+        bent = coordinates * self.deviation + self.mean
+        excess = self._past_fence(bent)
+        return np.sinh(bent - excess + 2 * excess / (1 + np.sqrt(1 + 4 * FENCE_CURVATURE * np.abs(excess))))
 
     def _standard(self, cells: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.clip((cells - self.centre) / self.scale, -1e300, 1e300)
+
+    def _past_fence(self, angle: Floats) -> Floats:
+        return angle - angle.clip(self.fence_low, self.fence_high)
 
     def _without_float_dust(self, cells: Floats) -> Floats:
         """7.3 rather than 7.300000000000001, when the grid is a decimal one."""

@@ -16,7 +16,9 @@ from fml.training import Update, cosine, train
 
 FLOOR = 0.01
 """exp(f) lies in [FLOOR, 1]: it is the chance that a draw from the proposal is accepted."""
-MIN_ACCEPTANCE = 0.25
+MIN_ACCEPTANCE = 0.3
+VARIANCE_COST = 0.02  # In nats a row: uneven weights need more draws for log Z.
+RIDGE = 2.0
 VETO_LIMITS = (0.5, 0.02)
 STEPS = 40
 
@@ -26,9 +28,16 @@ def agreement(networks: Tensor, mixture: Tensor, proposal: Tensor) -> Tensor:
 
     Each says how much of q's density the members support, with a limit on any one member's veto.
     """
-    ratios, mixture_ratio = (networks - proposal).clamp(-30, 10).exp(), (mixture - proposal).clamp(-30, 3).exp()
+    ratios, mixture_ratio = (
+        (networks - proposal).clamp(-30, 10).exp(),
+        (mixture - proposal).clamp(-30, 3).exp(),
+    )
     return torch.stack(
-        [feature for limit in VETO_LIMITS for feature in ((ratios + limit).log().mean(0), (mixture_ratio + limit).log())]
+        [
+            feature
+            for limit in VETO_LIMITS
+            for feature in ((ratios + limit).log().mean(0), (mixture_ratio + limit).log())
+        ]
         + [proposal]
     )
 
@@ -54,9 +63,7 @@ class Correction(TensorModule):
         return (FLOOR + (1 - FLOOR) * logits.sigmoid()).log()
 
 
-def fit_correction(
-    held_out: Tensor, draws: Tensor, observations: float, ridge: float, cost: float
-) -> tuple[Correction, float]:
+def fit_correction(held_out: Tensor, draws: Tensor, observations: float) -> tuple[Correction, float]:
     """Also return the gain on the held-out rows, in nats a row.
 
     `held_out` is (features, n), and `draws` is (features, contexts, draws): proposal draws for the context
@@ -78,9 +85,13 @@ def fit_correction(
 
     def loss(step: int) -> Tensor:
         on_data, on_draws = corrections()
-        rejections = (math.log(MIN_ACCEPTANCE) - on_draws.exp().mean().log()).relu().square()
-        penalty = ridge / observations * correction.coefficients.square().sum() + rejections
-        return fenchel_bound(on_draws, dual).mean() - on_data.mean() + penalty - cost * dual.mean()
+        variance, acceptance = torch.var_mean(on_draws.exp())
+        penalty = (
+            RIDGE / observations * correction.coefficients.square().sum()
+            + VARIANCE_COST * variance / acceptance.square()
+            + (1 - acceptance / MIN_ACCEPTANCE).relu().square()
+        )
+        return fenchel_bound(on_draws, dual).mean() - on_data.mean() + penalty
 
     optimizer = torch.optim.Adam([*correction.parameters(), dual], 0.2, betas=(0.7, 0.95), fused=True)
     train(correction, [Update(loss, optimizer)], STEPS, schedule=cosine, progress=False)

@@ -171,7 +171,9 @@ class FenchelDensity(DensityMixin, BaseEstimator):
     def log_partition_(self) -> LogPartition:
         check_is_fitted(self)
         if self._density.log_partition is None:
-            raise AttributeError("A conditional model has one normaliser per context: use log_normaliser(given).")
+            raise AttributeError(
+                "A conditional model has one normaliser per context: use log_normaliser(given)."
+            )
         return self._density.log_partition
 
     def _adopt(self, layout: Layout, density: FittedDensity) -> Self:

@@ -12,14 +12,15 @@ from fml.density.columns import Column
 from fml.density.correction import Correction, fit_correction
 from fml.density.fitted import FittedDensity
 from fml.density.grids import Floats
-from fml.density.marginals import NormalScores
+from fml.density.marginals import normal_scores, original_units, unchanged
 from fml.density.mixture import select_mixture
 from fml.density.model import DensityModel
 from fml.density.recipe import Recipe
 from fml.density.rows import Rows
 from fml.energy.weights import LogPartition
+from fml.runtime import keep_freed_memory
 
-LOG_PARTITION_MARGIN = 0.009
+LOG_PARTITION_MARGIN = 0.0099
 MAX_POOL_CELLS = 10_000_000
 MAX_STATISTIC_ROWS = 65_536
 MAX_MIXTURE_ROWS = 8192
@@ -38,6 +39,7 @@ def fit_density(
     rng: np.random.Generator,
     progress: bool,
 ) -> FittedDensity:
+    keep_freed_memory()
     # The correction has its own stream, so that switching it off leaves the proposal as it was.
     torch_rng, correction_rng = (torch.Generator().manual_seed(int(s)) for s in rng.integers(2**62, size=2))
     rows = rows.with_chance_ties(columns)
@@ -55,9 +57,12 @@ def fit_density(
 
     seen, coordinates = training.effective_count, pool(training, recipe.steps)
     unseen = draw(held_out, _size(held_out, 16_384))
-    marginals = NormalScores.fit(coordinates[:, : _size(training, MAX_STATISTIC_ROWS)], min(seen, MAX_STATISTIC_ROWS))
+    marginals = normal_scores(
+        coordinates[:, : _size(training, MAX_STATISTIC_ROWS)], min(seen, MAX_STATISTIC_ROWS)
+    )
     few = coordinates[:, : _size(training, MAX_MIXTURE_ROWS)].contiguous()
-    mixture = select_mixture(few, unseen, given, min(seen, MAX_MIXTURE_ROWS), torch_rng)
+    mixture_views = [unchanged(few), original_units(few, columns)]
+    mixture = select_mixture(mixture_views, few, unseen, given, min(seen, MAX_MIXTURE_ROWS), torch_rng)
     views = views_of(coordinates, marginals)
     ensemble = AutoregressiveEnsemble.initial(views[..., :MAX_STATISTIC_ROWS], given, recipe, torch_rng)
     trainer = EnsembleTrainer(ensemble, recipe, torch_rng)
@@ -67,16 +72,20 @@ def fit_density(
     model = DensityModel(marginals, ensemble, mixture, few.new_zeros(recipe.members + 1, 1))
     model.log_shares = _log_shares(model.member_log_probs(unseen))
     if correct:
-        model.correction = _correction(model, unseen, held_out.effective_count, correction_rng, recipe)
+        model.correction = _correction(model, unseen, held_out.effective_count, correction_rng)
     calibration = _calibration(columns, model, held_out, rng, correction_rng)
 
     steps, seen = math.ceil(recipe.refit_steps * recipe.steps), rows.effective_count
     coordinates = pool(rows, steps)
-    trainer.run(views_of(coordinates, marginals), seen, steps, recipe.refit_rate * recipe.learning_rate, progress)
+    trainer.run(
+        views_of(coordinates, marginals), seen, steps, recipe.refit_rate * recipe.learning_rate, progress
+    )
     few = coordinates[:, : _size(rows, MAX_MIXTURE_ROWS)].contiguous()
-    model.mixture = mixture.refined(few, min(seen, MAX_MIXTURE_ROWS), 5)
+    mixture.refine(few, min(seen, MAX_MIXTURE_ROWS))
     model.requires_grad_(False)
-    return FittedDensity(columns, model, _log_partition(model, LOG_PARTITION_MARGIN, correction_rng), calibration)
+    return FittedDensity(
+        columns, model, _log_partition(model, LOG_PARTITION_MARGIN, correction_rng), calibration
+    )
 
 
 def _size(rows: Rows, limit: int) -> int:
@@ -95,7 +104,7 @@ def _log_shares(members: Tensor) -> Tensor:
 
 
 def _correction(
-    model: DensityModel, unseen: Tensor, observations: float, rng: torch.Generator, recipe: Recipe
+    model: DensityModel, unseen: Tensor, observations: float, rng: torch.Generator
 ) -> Correction | None:
     if model.given:
         unseen = unseen[:, :MAX_CORRECTION_CONTEXTS]
@@ -105,20 +114,24 @@ def _correction(
         context, draws = model.empty_context(1), int(np.clip(8 * observations, 2048, 32_768))
     features = model.features(model.draw(context.repeat_interleave(draws, 1), rng))[1]
     correction, gain = fit_correction(
-        model.features(unseen)[1], features.unflatten(1, (-1, draws)), observations, recipe.ridge, recipe.cost
+        model.features(unseen)[1], features.unflatten(1, (-1, draws)), observations
     )
     return None if model.given and gain < MIN_CONDITIONAL_GAIN + 3 / observations else correction
 
 
 def _log_partition(model: DensityModel, margin: float, rng: torch.Generator) -> LogPartition | None:
-    return None if model.given else model.log_partition(model.empty_context(1), margin, rng)
+    return None if model.given else model.log_partition(margin, rng)
 
 
 def _calibration(
-    columns: Sequence[Column], model: DensityModel, held_out: Rows, rng: np.random.Generator, torch_rng: torch.Generator
+    columns: Sequence[Column],
+    model: DensityModel,
+    held_out: Rows,
+    rng: np.random.Generator,
+    torch_rng: torch.Generator,
 ) -> Floats:
     """Held-out scores, taken before the last pass lets the model see those rows."""
     limit = MAX_CORRECTION_CONTEXTS if model.given and model.correction is not None else 16_384
     rows = held_out.values[held_out.resample(min(limit, int(held_out.observations.sum())), rng)]
-    interim = FittedDensity(list(columns), model, _log_partition(model, 0.06, torch_rng), np.empty(0))
+    interim = FittedDensity(list(columns), model, _log_partition(model, 0.08, torch_rng), np.empty(0))
     return np.sort(interim.log_prob(rows))

@@ -36,9 +36,9 @@ def _confirmed_step(offsets: Floats, counts: Floats, step: float, tolerance: flo
     """Work outwards from the origin, refining the step, since a gap's rounding error grows with distance."""
     size = 16
     while True:
-        position = offsets[:size] / step
+        position = offsets[:size].clip(-1e14 * step, 1e14 * step) / step
         index = position.round()
-        fits = np.abs(position - index) < tolerance
+        fits = (np.abs(position - index) < tolerance) & (np.abs(index) < 1e13)  # Further out, all floats fit.
         if fits.mean() < 0.3 or not index[fits].any():
             return 0.0
         step = float(index[fits] @ offsets[:size][fits] / (index[fits] @ index[fits]))
@@ -49,7 +49,8 @@ def _confirmed_step(offsets: Floats, counts: Floats, step: float, tolerance: flo
     if counts[1:][fits[1:]].sum() < MIN_SHARE_ON_GRID * counts[1:].sum():
         return 0.0
     # One far value would fit any step. The others must spread over several cells, or be all there is.
-    if not fits.all() and len(np.unique(index[fits])) < 3 or len(np.unique(index)) < len(np.unique(offsets)) / 4:
+    cells = len(np.unique(index[fits]))
+    if (cells < 3 and not fits.all()) or cells < len(offsets) / 4:
         return 0.0
     for digits in (2, 4, 6, 9):
         tidy = float(f"{step:.{digits}g}")

@@ -33,11 +33,12 @@ class Layout:
         if len(shape := getattr(table, "shape", ())) == 2:
             require_within("rows", shape[0], MAX_ROWS, "Fit a random subset.")
             require_within("columns", shape[1], MAX_COLUMNS, "Choose fewer.")
-        values = _numbers(table)
         if isinstance(table, pd.DataFrame):
-            names, integer = _labels(table), [pd.api.types.is_integer_dtype(dtype) for dtype in table.dtypes]
+            names, values = _labels(table), _numbers(table)
+            integer = [pd.api.types.is_integer_dtype(dtype) for dtype in table.dtypes]
             require_finite(values, names, table.index)
         else:
+            values = _numbers(table)
             names, integer = list(range(values.shape[1])), [False] * values.shape[1]
             require_finite(values, names)
         layout = cls(names, isinstance(table, pd.DataFrame), integer, [], [])
@@ -58,7 +59,9 @@ class Layout:
     @property
     def modelled(self) -> list[int]:
         """The model's own order of columns: context first."""
-        return self.context + [j for j in range(len(self.names)) if j not in {*self.given, *dict(self.constants)}]
+        return self.context + [
+            j for j in range(len(self.names)) if j not in {*self.given, *dict(self.constants)}
+        ]
 
     def names_of(self, positions: Sequence[int]) -> list[Name]:
         return [self.names[j] for j in positions]
@@ -72,7 +75,9 @@ class Layout:
                 raise ValueError(
                     f"The table lacks the fitted columns {listed(missing)}. It has {listed(list(positions))}."
                 )
-            values = _numbers(table.iloc[:, [positions[name] for name in names]]) if wanted else table.iloc[:, :0]
+            values = (
+                _numbers(table.iloc[:, [positions[name] for name in names]]) if wanted else table.iloc[:, :0]
+            )
         else:
             values = _numbers(table)
             if wanted == self.context and values.shape[1] == len(self.given):
@@ -120,5 +125,7 @@ def _numbers(table: Any) -> Floats:
         table = table.infer_objects()
         numeric = pd.api.types.is_numeric_dtype
         if len(table) and (other := [name for name, dtype in table.dtypes.items() if not numeric(dtype)]):
-            raise ValueError(f"Columns {listed(other)} are not numeric. Drop them, or encode them as numbers.")
+            raise ValueError(
+                f"Columns {listed(other)} are not numeric. Drop them, or encode them as numbers."
+            )
     return check_array(table, dtype=np.float64, ensure_all_finite=False, estimator="FenchelDensity")

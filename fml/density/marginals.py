@@ -1,12 +1,14 @@
-"""A piecewise-linear map per column that flattens the spikes, gaps and edges of its histogram."""
+"""Other views of each column. Its normal scores flatten the spikes, gaps and edges of its histogram."""
+
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 from scipy.special import ndtri
 from torch import Tensor
 
+from fml.density.columns import Column
 from fml.density.grids import Floats
-from fml.density.tensors import TensorModule
+from fml.density.piecewise import PiecewiseLinear
 
 MAX_CANDIDATES = 4096
 MIN_GAIN = 4.5  # In nats: what one more knot must add to the column's likelihood.
@@ -15,39 +17,33 @@ MIN_PIECE_WIDTH = 2e-4  # Keeps a piece many float32 roundings wide.
 TAIL_SLOPE = 2.0
 
 
-class NormalScores(TensorModule):
-    """Maps each column's knots to the standard normal quantiles of their ranks.
+def normal_scores(coordinates: Tensor, observations: float) -> PiecewiseLinear:
+    """Takes each column's knots to the standard normal quantiles of their ranks."""
+    points = []
+    for cells in coordinates.cpu().numpy():
+        knots, scores = _knots(np.sort(cells).astype(float), observations)
+        points.append(
+            (
+                np.r_[knots[0] - 1, knots, knots[-1] + 1],
+                np.r_[scores[0] - TAIL_SLOPE, scores, scores[-1] + TAIL_SLOPE],
+            )
+        )
+    return PiecewiseLinear.through(points).to(coordinates.device)
 
-    Tensors are (columns, knots), padded with infinity. The outer pieces continue for ever.
-    """
 
-    knots: Tensor
-    scores: Tensor
-    slopes: Tensor
+def original_units(coordinates: Tensor, columns: Sequence[Column]) -> PiecewiseLinear:
+    """Takes coordinates back to standardised user units, in which Gaussian clusters are not bent."""
+    points = []
+    for cells, column in zip(coordinates.double().cpu().numpy(), columns, strict=True):
+        knots, values = np.linspace(cells.min() - 0.01, cells.max() + 0.01, 128), column.unwarp(cells)
+        points.append((knots, (column.unwarp(knots) - np.median(values)) / (values.std() or 1.0)))
+    return PiecewiseLinear.through(points).to(coordinates.device)
 
-    @classmethod
-    def fit(cls, coordinates: Tensor, observations: float) -> "NormalScores":
-        pieces = [_knots(np.sort(column).astype(float), observations) for column in coordinates.cpu().numpy()]
-        width = max(len(knots) for knots, _ in pieces)
-        table = np.full((3, len(pieces), width + 1), np.inf, dtype=np.float32)
-        for j, (knots, scores) in enumerate(pieces):
-            table[:2, j, : len(knots) + 1] = np.r_[knots[0] - 1, knots], np.r_[scores[0] - TAIL_SLOPE, scores]
-            table[2, j, : len(knots) + 1] = np.r_[TAIL_SLOPE, np.diff(scores) / np.diff(knots), TAIL_SLOPE]
-        knots_, scores_, slopes = torch.from_numpy(table).to(coordinates.device)
-        return cls(knots=knots_.clone(), scores=scores_.clone(), slopes=slopes.clone())
 
-    def forward(self, coordinates: Tensor, columns: Tensor | slice = slice(None)) -> tuple[Tensor, Tensor]:
-        """Scores and slopes of (columns, n) coordinates."""
-        knots = self.knots[columns]
-        piece = torch.searchsorted(knots, coordinates.contiguous()).sub_(1).clamp_min_(0)
-        slopes = self.slopes[columns].gather(1, piece)
-        return self.scores[columns].gather(1, piece) + slopes * (coordinates - knots.gather(1, piece)), slopes
-
-    def inverse(self, scores: Tensor, columns: Tensor) -> Tensor:
-        levels = self.scores[columns]
-        piece = torch.searchsorted(levels, scores.contiguous()).sub_(1).clamp_min_(0)
-        offset = (scores - levels.gather(1, piece)) / self.slopes[columns].gather(1, piece)
-        return self.knots[columns].gather(1, piece) + offset
+def unchanged(coordinates: Tensor) -> PiecewiseLinear:
+    return PiecewiseLinear.through([(np.arange(2.0), np.arange(2.0))] * len(coordinates)).to(
+        coordinates.device
+    )
 
 
 def _knots(ordered: Floats, observations: float) -> tuple[Floats, Floats]:

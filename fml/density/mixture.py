@@ -1,15 +1,18 @@
 """The proposal's Gaussian mixture member, which wins on clear clusters and on tables with little structure."""
 
 import math
+from operator import itemgetter
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fml.density.autoregressive import pick
+from fml.density.piecewise import PiecewiseLinear
 from fml.density.tensors import TensorModule
 
 SIZES = (1, 2, 4, 8, 16, 32)
-PRIOR_ROWS = 1.0
+HOPELESS = 0.3  # Nats behind the best, at which a view is abandoned.
+FAR = 1e12  # Its square, whitened, is still finite in single precision.
 
 
 class GaussianMixture(TensorModule):
@@ -32,7 +35,9 @@ class GaussianMixture(TensorModule):
             -(whitening @ self.means[:, :columns]).flatten(0, 1), whitening.flatten(0, 1), leading
         ).view(len(whitening), columns, leading.shape[1])
         log_scale = whitening.diagonal(dim1=1, dim2=2).log().sum(1, keepdim=True)
-        return self.log_weights + log_scale - (standard.square_().sum(1) + columns * math.log(2 * math.pi)) / 2
+        return (
+            self.log_weights + log_scale - (standard.square_().sum(1) + columns * math.log(2 * math.pi)) / 2
+        )
 
     def sample(self, context: Tensor, uniforms: Tensor) -> Tensor:
         """Coordinates (columns, n) from contexts (given, n) and uniforms (2, targets, n)."""
@@ -41,7 +46,9 @@ class GaussianMixture(TensorModule):
         coordinates = torch.cat([context, torch.special.ndtri(uniforms[1])])
         for component, (mean, whitening) in enumerate(zip(self.means, self.whitening, strict=True)):
             rows = (chosen == component).nonzero()[:, 0]
-            standard = coordinates[given:, rows] - whitening[given:, :given] @ (context[:, rows] - mean[:given])
+            standard = coordinates[given:, rows] - whitening[given:, :given] @ (
+                context[:, rows] - mean[:given]
+            )
             offset = torch.linalg.solve_triangular(whitening[given:, given:], standard, upper=False)
             coordinates[given:, rows] = mean[given:] + offset
         return coordinates
@@ -59,33 +66,66 @@ class GaussianMixture(TensorModule):
         return mixture
 
 
+class MixtureMember(nn.Module):
+    """A Gaussian mixture in one view of the coordinates."""
+
+    def __init__(self, view: PiecewiseLinear, gaussians: GaussianMixture) -> None:
+        super().__init__()
+        self.view, self.gaussians = view, gaussians
+
+    def forward(self, coordinates: Tensor, given: int) -> Tensor:
+        values, slopes = self.view(coordinates)
+        return self.gaussians(values.clamp(-FAR, FAR), given) + slopes[given:].log().sum(0)
+
+    def sample(self, context: Tensor, uniforms: Tensor) -> Tensor:
+        given = len(context)
+        values = self.gaussians.sample(self.view(context, slice(given))[0].clamp(-FAR, FAR), uniforms)
+        return torch.cat([context, self.view.inverse(values[given:], slice(given, None))])
+
+    def refine(self, coordinates: Tensor, observations: float) -> None:
+        self.gaussians = self.gaussians.refined(self.view(coordinates)[0], observations, 5)
+
+
 def select_mixture(
-    coordinates: Tensor, held_out: Tensor, given: int, observations: float, rng: torch.Generator
-) -> GaussianMixture:
-    """Double the number of components for as long as the held-out rows gain."""
-    best = _maximise(coordinates, torch.ones_like(coordinates[:1]), observations)
-    best_score, misses = float(best(held_out, given).mean()), 0
-    for size in SIZES[1:]:
-        if misses == 2 or observations < 4 * size * len(coordinates):
+    views: list[PiecewiseLinear],
+    coordinates: Tensor,
+    held_out: Tensor,
+    given: int,
+    observations: float,
+    rng: torch.Generator,
+) -> MixtureMember:
+    """Double the number of components in each view for as long as the held-out rows gain."""
+    candidates: list[tuple[float, MixtureMember]] = []
+    for size in SIZES:
+        if size > 1 and observations < 4 * size * len(coordinates):
             break
-        start = _maximise(coordinates, _clusters(coordinates, size, rng), observations)
-        mixture = start.refined(coordinates, observations, 25)
-        if (score := float(mixture(held_out, given).mean())) > best_score:
-            best, best_score, misses = mixture, score, 0
-        else:
-            misses += 1
+        for view in views:
+            values = view(coordinates)[0]
+            start = _maximise(values, _clusters(values, size, rng), observations)
+            member = MixtureMember(view, start if size == 1 else start.refined(values, observations, 25))
+            candidates.append((float(member(held_out, given).mean()), member))
+        score, best = max(candidates, key=itemgetter(0))
+        if size >= 4:
+            views = [
+                view
+                for view, (own, _) in zip(views, candidates[-len(views) :], strict=True)
+                if own > score - HOPELESS
+            ]
+        if size >= 4 * len(best.gaussians.means) or not views:
+            break
     return best
 
 
 def _maximise(coordinates: Tensor, responsibilities: Tensor, observations: float) -> GaussianMixture:
-    """The posterior mode under a weak prior that each component is a shrunken copy of the whole table."""
+    """The maximisation step. A component with few rows for its size borrows the others' covariance."""
     columns, count = coordinates.shape
     mass = responsibilities.sum(1, keepdim=True) + 1e-6
     means = (responsibilities @ coordinates.T / mass).unsqueeze(-1)
     centred = (coordinates - means).mul_(responsibilities.sqrt().unsqueeze(1))
     scatter = (centred @ centred.mT).double()
     identity = torch.eye(columns, dtype=scatter.dtype, device=scatter.device)
-    prior_mass = PRIOR_ROWS * count / observations
+    own_rows = mass.unsqueeze(-1) * observations / count
+    prior_mass = count / observations * (2 * columns / own_rows).clamp_max(1) ** 4
     pooled = scatter.sum(0) / count
     prior = pooled + min(1.0, (columns / observations) ** 2) * identity
     covariance = (scatter + prior_mass * prior) / (mass.unsqueeze(-1) + prior_mass)
@@ -100,7 +140,9 @@ def _clusters(coordinates: Tensor, size: int, rng: torch.Generator) -> Tensor:
     distances = [(rows - rows[0]).square().sum(1)]
     nearest = distances[0]
     for _ in range(1, size):
-        candidates = torch.cdist(rows[torch.multinomial(nearest + 1e-12, 4, True, generator=rng)], rows).square()
+        candidates = torch.cdist(
+            rows[torch.multinomial(nearest + 1e-12, 4, True, generator=rng)], rows
+        ).square()
         distances.append(candidates[candidates.minimum(nearest).sum(1).argmin()])
         nearest = nearest.minimum(distances[-1])
     return (torch.stack(distances) == nearest).to(coordinates)

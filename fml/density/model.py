@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from fml.density.autoregressive import AutoregressiveEnsemble, pick, views_of
-from fml.density.correction import FLOOR, Correction, agreement
-from fml.density.marginals import NormalScores
-from fml.density.mixture import GaussianMixture
+from fml.density.correction import Correction, agreement
+from fml.density.mixture import MixtureMember
+from fml.density.piecewise import PiecewiseLinear
 from fml.energy.weights import LogPartition, bounded_estimate
 from fml.fenchel import log_mean_exp
+from fml.runtime import keep_freed_memory
 
 CELLS_PER_BLOCK = 6_000  # Rows times columns whose activations stay in a CPU's cache.
 CELLS_PER_ROUND = 100_000
 CONTEXT_DRAWS = 512
-PILOT_DRAWS = 2048
 
 
 class DensityModel(nn.Module):
@@ -29,14 +29,20 @@ class DensityModel(nn.Module):
 
     def __init__(
         self,
-        marginals: NormalScores,
+        marginals: PiecewiseLinear,
         ensemble: AutoregressiveEnsemble,
-        mixture: GaussianMixture,
+        mixture: MixtureMember,
         log_shares: Tensor,
         correction: Correction | None = None,
     ) -> None:
         super().__init__()
-        self.marginals, self.ensemble, self.mixture, self.correction = marginals, ensemble, mixture, correction
+        keep_freed_memory()
+        self.marginals, self.ensemble, self.mixture, self.correction = (
+            marginals,
+            ensemble,
+            mixture,
+            correction,
+        )
         self.register_buffer("log_shares", log_shares)
 
     @property
@@ -117,24 +123,22 @@ class DensityModel(nn.Module):
             pending = pending[~accepted.any(1)]
         return coordinates
 
-    def log_partition(self, context: Tensor, margin: float, rng: torch.Generator) -> LogPartition:
-        """log Z of one (given, 1) context, from enough independent draws for an interval of ±`margin`."""
+    def log_partition(self, margin: float, rng: torch.Generator) -> LogPartition:
+        """log Z of a plain density, from enough independent draws for an interval of ±`margin`."""
         if self.correction is None:
             return LogPartition(0.0, 0.0, 0.0, math.inf, 0, "exact")
-        # The pilot only sets the count. Reusing its draws would void the interval.
-        pilot = self.terms(self.draw(context.expand(-1, PILOT_DRAWS), rng))[1].exp()
-        confidence, mean = math.log(2 / 0.025), float(pilot.mean())
-        root, linear = math.sqrt(2 * float(pilot.var()) * confidence) / mean, 7 * confidence / 3 / mean
-        count = math.ceil(((root + math.sqrt(root**2 + 4 * linear * margin)) / (2 * margin)) ** 2)
-        corrections = self.terms(self.draw(context.expand(-1, count), rng))[1]
-        return bounded_estimate(corrections, math.log(FLOOR), 0.0)
+        return bounded_estimate(
+            lambda count: self.terms(self.draw(self.empty_context(count), rng))[1], margin
+        )
 
     def context_log_partitions(self, context: Tensor) -> Tensor:
         """b(context) = log Z(context) for each row, by one fixed quasi-Monte Carlo rule."""
         if self.correction is None:
             return context.new_zeros(context.shape[1])
         distinct, inverse = context.unique(dim=1, return_inverse=True)
-        rule = torch.quasirandom.SobolEngine(1 + 2 * self.targets, scramble=True, seed=0).draw(CONTEXT_DRAWS).T
+        rule = (
+            torch.quasirandom.SobolEngine(1 + 2 * self.targets, scramble=True, seed=0).draw(CONTEXT_DRAWS).T
+        )
         estimates = []
         for part in distinct.split(max(1, self._round_size // CONTEXT_DRAWS), 1):
             draws = self.propose(part.repeat_interleave(CONTEXT_DRAWS, 1), rule.repeat(1, part.shape[1]))
@@ -149,7 +153,9 @@ class DensityModel(nn.Module):
         return rows * (32 if self.log_shares.is_cuda else 1)
 
     @torch.no_grad()
-    def _by_blocks(self, function: Callable[[Tensor], Tensor], coordinates: Tensor, blocks: int = 1) -> Tensor:
+    def _by_blocks(
+        self, function: Callable[[Tensor], Tensor], coordinates: Tensor, blocks: int = 1
+    ) -> Tensor:
         """Padded to whole vector lanes, so that a row's score does not depend on the rows beside it."""
         columns, count = coordinates.shape
         size = blocks * self._scaled(64 * max(1, CELLS_PER_BLOCK // columns // 64))

@@ -17,7 +17,14 @@ def compare(data: pd.DataFrame, samples: pd.DataFrame) -> Figure:
         axis = axes[i, j]
         if i == j:
             for table, label, colour in ((data, "data", COLOURS[0]), (samples, "samples", COLOURS[1])):
-                axis.hist(table.iloc[:, j], 30, tuple(limits[j]), histtype="step", color=colour, label=label)
+                axis.hist(
+                    table.iloc[:, j],
+                    bins=30,
+                    range=tuple(limits[j]),
+                    histtype="step",
+                    color=colour,
+                    label=label,
+                )
         else:
             table, colour = (data, COLOURS[0]) if i > j else (samples, COLOURS[1])
             axis.scatter(table.iloc[:, j], table.iloc[:, i], s=3, color=colour, alpha=0.4, linewidths=0)

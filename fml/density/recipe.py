@@ -1,39 +1,38 @@
-"""Every size and rate of a fit, as a function of the table's shape and the one `effort` knob."""
+"""The sizes and rates of a fit, as a function of the table's shape and the one `effort` knob."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-TUNE = {}
+MAX_STEPS = 6000
+MAX_HELD_OUT_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class Recipe:
     steps: int
     batch_size: int
-    hidden: int
-    layers: int
     components: int
-    members: int
+    """Logistics per view."""
+    learning_rate: float
     held_out_share: float
-    learning_rate: float = 0.02
-    weight_decay: float = 0.1
-    information_cost: float = 7.0
-    """Nats of total likelihood that a network pays for each nat it reads from one input."""
+    members: int = 4
+    hidden: int = 24
+    weight_decay: float = 0.01
+    information_cost: float = 4.0
+    """Nats of total likelihood that a network pays for each nat that it reads from one input."""
     refit_steps: float = 0.3
-    refit_rate: float = 0.5
+    refit_rate: float = 0.4
     """The last pass, with the held-out rows returned: its steps and rate as shares of the first's."""
-    ridge: float = 1.0
-    cost: float = 0.01
 
     @classmethod
     def for_table(cls, observations: float, columns: int, effort: float) -> "Recipe":
-        thousands = observations / 1000
-        r = cls(
-            steps=max(20, round(effort * min(200 * thousands**0.7, 6000) * TUNE.get("S", 1))),
-            batch_size=128,
-            hidden=32,
-            layers=1,
-            components=3,
-            members=4,
-            held_out_share=min(0.15, 10_000 / observations),
+        large = observations > 8000
+        # A step's cost grows with the square of a table's width, so a wide one gets fewer.
+        most = MAX_STEPS * min(1.0, 16 / columns)
+        steps = min((140 if large else 165) * (observations / 1000) ** 0.7, most)
+        return cls(
+            steps=max(10, round(effort * max(steps, 60))),
+            batch_size=256 if large else 128,
+            components=4 if large else 3,
+            learning_rate=0.02 if large else 0.03,
+            held_out_share=min(0.15, MAX_HELD_OUT_ROWS / observations),
         )
-        return replace(r, **{k: v for k, v in TUNE.items() if k != "S"})

@@ -8,10 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fml.density.columns import Column
+from fml.density.columns import WINSOR_LIMIT, Column
 from fml.density.grids import Floats
-
-WINSOR_LIMIT = 8.0  # In standard deviations. A wilder cell trains as if it were here, and scores as it is.
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,9 @@ class Rows:
 
     def _part(self, observations: NDArray[np.int64]) -> "Rows":
         kept = observations > 0
-        return Rows(self.values[kept], (self.weights * observations / self.observations)[kept], observations[kept])
+        return Rows(
+            self.values[kept], (self.weights * observations / self.observations)[kept], observations[kept]
+        )
 
     def resample(self, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
         """Shuffled indices in proportion to weight, by systematic resampling."""

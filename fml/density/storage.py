@@ -17,9 +17,9 @@ from fml.density.columns import Column
 from fml.density.correction import Correction
 from fml.density.fitted import FittedDensity
 from fml.density.layout import Layout
-from fml.density.marginals import NormalScores
-from fml.density.mixture import GaussianMixture
+from fml.density.mixture import GaussianMixture, MixtureMember
 from fml.density.model import DensityModel
+from fml.density.piecewise import PiecewiseLinear
 from fml.energy.weights import LogPartition
 from fml.files import atomic_path
 
@@ -69,13 +69,17 @@ def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Layout, Fi
         raise ValueError(damaged)
 
     def part(prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+        return {
+            name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)
+        }
 
     description = json.loads(metadata["description"])
     model = DensityModel(
-        NormalScores(**part("marginals.")),
+        PiecewiseLinear(**part("marginals.")),
         AutoregressiveEnsemble(**part("ensemble.")),
-        GaussianMixture(**part("mixture.")),
+        MixtureMember(
+            PiecewiseLinear(**part("mixture.view.")), GaussianMixture(**part("mixture.gaussians."))
+        ),
         tensors["log_shares"],
         Correction(**part("correction.")) if part("correction.") else None,
     ).requires_grad_(False)

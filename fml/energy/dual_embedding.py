@@ -20,7 +20,9 @@ class DualEmbedding(Objective):
 
     def __init__(self, energy: nn.Module, data: Tensor, stream: ProposalStream, batch_size: int) -> None:
         super().__init__(energy, data, stream, batch_size)
-        self.flow = zuko.flows.MAF(data.shape[1], transforms=4, hidden_features=(64, 64)).to(data)
+        # Affine layers on one column compose to a Gaussian, so that case takes splines.
+        kind = zuko.flows.MAF if data.shape[1] > 1 else zuko.flows.NSF
+        self.flow = kind(data.shape[1], transforms=4, hidden_features=(64, 64)).to(data)
         edges = zip(*(bound.tolist() for bound in self.proposal.bounds()), strict=True)
         self.to_support = CatTransform([_onto(low, high) for low, high in edges], dim=-1)
         unbounded = self.to_support.inv(data).clamp(-1e30, 1e30)

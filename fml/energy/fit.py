@@ -18,7 +18,7 @@ from fml.energy.partition import log_partition
 from fml.energy.proposal import Proposal, ProposalStream, energies_of, log_weights_of
 from fml.energy.weights import LogPartition, PoorProposalError
 from fml.fenchel import log_mean_exp
-from fml.runtime import Device, choose, require_counts, resolve_device, seeded
+from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
 from fml.training import History, Schedule, Update, cosine, train
 
 METHODS: dict[str, type[objectives.Objective]] = {
@@ -105,10 +105,13 @@ def fit_energy(
         raise ValueError("patience needs validation rows to watch.")
     if device is not None:
         energy.to(resolve_device(device))
+    keep_freed_memory()
     with seeded(random_state):
         source = Proposal(proposal, energy)
         rows = _covered_rows(source, data, "data")
-        objective = objective_type(energy, rows, ProposalStream(source, proposal_samples), batch_size, **options)
+        objective = objective_type(
+            energy, rows, ProposalStream(source, proposal_samples), batch_size, **options
+        )
         make_optimizer = optimizer or partial(torch.optim.Adam, betas=(0.9, 0.99), fused=True)
         update = Update(objective.loss, make_optimizer(objective.parameter_groups(learning_rate)))
         history = train(

@@ -14,12 +14,13 @@ from torch import Tensor
 
 from fml.energy.hamiltonian import Chains, Terms, adapted, evaluate, hamiltonian_step
 from fml.energy.proposal import Energy, Proposal, energies_of
-from fml.energy.weights import PoorProposalError
+from fml.energy.weights import PoorProposalError, effective_sample_size
 
 LEAPFROGS = 4
 PILOT_CHAINS = 256
 STAGE_SPREAD = 0.5  # The standard deviation of the log weights that one pilot stage may add.
 MAX_STAGES = 400
+MAX_STEPS = 5000
 
 
 class Stage(NamedTuple):
@@ -29,12 +30,21 @@ class Stage(NamedTuple):
 
 
 def annealed_log_weights(energy: Energy, proposal: Proposal, count: int, steps: int | None) -> Tensor:
-    """One log weight per chain. Without `steps`, their number grows with the distance to be covered."""
+    """One log weight per chain. Without `steps`, their number grows until the weights are fairly even."""
     terms: Terms = (lambda rows: -proposal.log_prob(rows), partial(energies_of, energy))
     stages = _plan(terms, proposal)
-    if steps is None:
-        # With perfect mixing the log weights' variance is (stages * spread)² / steps; aim well below 1.
-        steps = min(5000, max(64, math.ceil(6 * (len(stages) * STAGE_SPREAD) ** 2)))
+    if steps is not None:
+        return _anneal(terms, proposal, stages, count, steps)
+    # With perfect mixing the log weights' variance is (stages * spread)² / steps; aim well below 1.
+    steps = min(MAX_STEPS, max(64, math.ceil(6 * (len(stages) * STAGE_SPREAD) ** 2)))
+    while True:
+        log_weights = _anneal(terms, proposal, stages, count, steps)
+        if steps == MAX_STEPS or not effective_sample_size(log_weights) < count / 4:
+            return log_weights
+        steps = min(MAX_STEPS, 4 * steps)
+
+
+def _anneal(terms: Terms, proposal: Proposal, stages: list[Stage], count: int, steps: int) -> Tensor:
     ends = [0.0, *(stage.end for stage in stages)]
     chains = evaluate(terms, proposal.sample(count)[0])
     log_weights = torch.zeros(count, dtype=torch.float64, device=proposal.device)

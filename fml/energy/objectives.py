@@ -84,7 +84,13 @@ class FenchelMiniMax(DualObjective):
     """
 
     def __init__(
-        self, energy: nn.Module, data: Tensor, stream: ProposalStream, batch_size: int, *, dual_warmup: int = 0
+        self,
+        energy: nn.Module,
+        data: Tensor,
+        stream: ProposalStream,
+        batch_size: int,
+        *,
+        dual_warmup: int = 0,
     ) -> None:
         super().__init__(energy, data, stream, batch_size)
         require_counts(0, dual_warmup=dual_warmup)
@@ -140,7 +146,9 @@ class ScoreMatching(Objective):
         (gradient,) = torch.autograd.grad(energies_of(self.energy, rows).sum(), rows, create_graph=True)
         weighted = gradient * edge_weights(rows, self.low, self.high, self.margin)
         divergence = sum(
-            (torch.autograd.grad((weighted * direction).sum(), rows, create_graph=True)[0] * direction).sum(-1)
+            (torch.autograd.grad((weighted * direction).sum(), rows, create_graph=True)[0] * direction).sum(
+                -1
+            )
             for direction in self.directions(rows)
         )
         return ((weighted * gradient).sum(-1) / 2 - divergence).mean()

@@ -82,10 +82,10 @@ def _refuse_missed_mass(energy: Energy, proposal: Proposal, estimate: LogPartiti
         return
     log_weights = log_weights_of(energy, rows[inside], log_probs[inside]).double().nan_to_num(-math.inf)
     shares = (log_weights - estimate.upper).clamp_max(300).exp() / PROBE_SAMPLES
-    total = float(shares.sum())
-    error = math.sqrt(max(float(shares.square().sum()) - total**2 / PROBE_SAMPLES, 0))
-    # Either the second estimate is many standard errors higher, or Markov's inequality alone convicts.
-    if total - 4 * error > 1 or total > 10_000:
+    total, capped = float(shares.sum()), shares.clamp_max(0.02)
+    error = math.sqrt(max(float(capped.square().sum() - capped.sum() ** 2 / PROBE_SAMPLES), 0))
+    # Either an underestimate is still many standard errors higher, or Markov's inequality alone convicts.
+    if float(capped.sum()) - 4 * error > 1 or total > 10_000:
         raise PoorProposalError(
             f"The proposal is too poor to estimate log Z: it gives {estimate.value:.2f}, but a wider search "
             f"finds mass worth {estimate.upper + math.log(total):.2f}. Use a proposal that covers every mode, "

@@ -1,6 +1,7 @@
 """From importance weights to log Z, its interval, and a refusal when the weights cannot support one."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from fml.fenchel import log_mean_exp
 
 NORMAL_95 = 1.959964
+PILOT_DRAWS = 1024
 MIN_EFFECTIVE_SAMPLES = 100
 MAX_TAIL_SHAPE = 0.7  # Above this an average of weights converges too slowly to trust (Vehtari et al., 2024).
 
@@ -65,18 +67,31 @@ def normal_estimate(log_weights: Tensor, method: str) -> LogPartition:
     return LogPartition(value, value - margin, value + margin, effective, count, method)
 
 
-def bounded_estimate(log_weights: Tensor, log_low: float, log_high: float) -> LogPartition:
-    """log Z with an interval that holds at any sample size, for weights in [exp(log_low), exp(log_high)].
+def bounded_estimate(draw_log_weights: Callable[[int], Tensor], margin: float) -> LogPartition:
+    """log Z to within ±`margin`, from as many independent weights in (0, 1] as that takes.
 
-    It is the empirical Bernstein bound of Maurer and Pontil (2009, theorem 4), at 2.5% on each side.
+    The interval is the empirical Bernstein confidence sequence of Waudby-Smith and Ramdas (2024), with its
+    centre and bet fixed by a pilot. It holds at every sample size at once, so it may decide when to stop.
     """
-    weights, count = log_weights.double().exp(), len(log_weights)
-    low, high, mean = math.exp(log_low), math.exp(log_high), float(weights.mean())
-    confidence = math.log(2 / 0.025)
-    margin = math.sqrt(2 * float(weights.var()) * confidence / count)
-    margin += 7 * (high - low) * confidence / (3 * (count - 1))
-    lower, upper = math.log(max(mean - margin, low)), math.log(min(mean + margin, high))
-    return LogPartition(math.log(mean), lower, upper, effective_sample_size(log_weights), count, "bounded")
+    variance, centre = (
+        float(moment) for moment in torch.var_mean(draw_log_weights(PILOT_DRAWS).double().exp())
+    )
+    wanted = centre * -math.expm1(-margin)
+    bet = wanted / (variance + 2 * wanted)
+    confidence, curvature = math.log(2 / 0.05), -math.log1p(-bet) - bet
+    weights = torch.empty(0, dtype=torch.float64)
+    needed = 0.9 * confidence / (bet * wanted - curvature * variance)
+    while True:
+        more = draw_log_weights(max(math.ceil(needed) - len(weights), 512))
+        weights = torch.cat([weights, more.double().exp().cpu()])
+        count, mean = len(weights), float(weights.mean())
+        error = (confidence + curvature * float((weights - centre).square().sum())) / (bet * count)
+        if (shortfall := error / (mean * -math.expm1(-margin))) <= 1:
+            lower, upper = math.log(mean - error), math.log(mean + error)
+            return LogPartition(
+                math.log(mean), lower, upper, effective_sample_size(weights.log()), count, "bounded"
+            )
+        needed = count * min(shortfall**2, 2)
 
 
 def tail_shape(log_weights: Tensor) -> float:

@@ -2,18 +2,22 @@
 
 from contextlib import suppress
 
+from torch.distributions import Distribution
+
 import fml
 from fml.energy.fit import EnergyFit
 from fml.energy.weights import PoorProposalError
 
 
-def check_normaliser(fit: EnergyFit, samples: int, chains: int, steps: int | None) -> dict[str, float]:
-    """An estimate that `log_partition` refuses is absent."""
+def check_normaliser(
+    fit: EnergyFit, start: Distribution, samples: int, chains: int, steps: int | None
+) -> dict[str, float]:
+    """Importance sampling from the fit's proposal, and annealing from `start`. A refused one is absent."""
     metrics = {} if fit.learned_log_partition is None else {"log_z_learned": fit.learned_log_partition}
-    for method in ("importance", "hais"):
+    for method, proposal in (("importance", fit.proposal.distribution), ("hais", start)):
         with suppress(PoorProposalError):
             estimate = fml.log_partition(
-                fit.energy, fit.proposal.distribution, method, samples=samples, chains=chains, steps=steps
+                fit.energy, proposal, method, samples=samples, chains=chains, steps=steps
             )
             metrics[f"log_z_{method}"] = estimate.value
             metrics[f"log_z_{method}_margin"] = estimate.upper - estimate.value

@@ -11,8 +11,12 @@ def dot_chart(rows: pd.DataFrame, label: str, *, log: bool = False) -> Figure:
     """One panel per data set, one line per method, one dot per seed."""
     datasets, methods = list(rows.dataset.unique()), list(rows.method.unique())
     columns = min(len(datasets), 5)
-    figure, axes = panels(-(-len(datasets) // columns), columns, max(2.1, 6 / columns), 0.9 + 0.22 * len(methods))
-    colours = {method: COLOURS[1] if method.startswith(("fml", "nsvgd")) else COLOURS[0] for method in methods}
+    figure, axes = panels(
+        -(-len(datasets) // columns), columns, max(2.1, 6 / columns), 0.9 + 0.22 * len(methods)
+    )
+    colours = {
+        method: COLOURS[1] if method.startswith(("fml", "nsvgd")) else COLOURS[0] for method in methods
+    }
     for index, (axis, dataset) in enumerate(zip(axes.flat, datasets, strict=False)):
         sns.stripplot(
             rows[rows.dataset == dataset],
@@ -36,9 +40,7 @@ def dot_chart(rows: pd.DataFrame, label: str, *, log: bool = False) -> Figure:
     return figure
 
 
-def line_chart(
-    rows: pd.DataFrame, x: str, labels: tuple[str, str], *, scales: tuple[str, str]
-) -> Figure:
+def line_chart(rows: pd.DataFrame, x: str, labels: tuple[str, str], *, scales: tuple[str, str]) -> Figure:
     """One panel per data set and one curve per method: the mean over seeds, with their range."""
     datasets, methods = list(rows.dataset.unique()), list(rows.method.unique())
     figure, axes = panels(1, len(datasets), max(2.2, 5.5 / len(datasets)), 3)
@@ -57,6 +59,10 @@ def line_chart(
         axis.set(xscale=scales[0], yscale=scales[1])
         axis.tick_params(which="minor", labelbottom=False, labelleft=False)
         axis.get_legend().remove()
-    entries = {label: handle for axis in axes.flat for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)}
+    entries = {
+        label: handle
+        for axis in axes.flat
+        for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
+    }
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=6, frameon=False)
     return figure

@@ -34,7 +34,15 @@ def commit() -> str:
     if shutil.which("git") is None:
         return "unknown"
     described = subprocess.run(
-        ["git", "--no-optional-locks", "describe", "--always", "--dirty=+edits", "--abbrev=10", "--exclude=*"],
+        [
+            "git",
+            "--no-optional-locks",
+            "describe",
+            "--always",
+            "--dirty=+edits",
+            "--abbrev=10",
+            "--exclude=*",
+        ],
         capture_output=True,
         text=True,
     )

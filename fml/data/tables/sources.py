@@ -78,6 +78,12 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
             if len(cells) != width or not is_number(cell)
         )
 
+    if any(
+        _fences_numbers(rows)
+        for separator, rows in splits.items()
+        if separator not in (WHITESPACE, ONE_COLUMN)
+    ):
+        splits.pop(WHITESPACE, None)  # The spaces are then inside text, such as "sample 12".
     best = min(splits, key=unexplained, default=ONE_COLUMN)
     if best in (",", WHITESPACE) and unexplained(ONE_COLUMN) == 0:
         # Every line is also one number, such as 1,5. A header of two or more names settles it.
@@ -92,13 +98,21 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     return best
 
 
+def _fences_numbers(rows: list[Row]) -> bool:
+    """Some cells are numbers, and none is a run of numbers with spaces between them."""
+    cells = [cell for _, row in rows[len(rows) // 2 :] for cell in row if cell]
+    others = [cell for cell in cells if not is_number(cell)]
+    return len(others) < len(cells) and not any(all(map(is_number, cell.split())) for cell in others)
+
+
 def read_sheet(path: Path, sheet: str | None) -> Iterator[Row]:
     try:
         _require_small_workbook(path)
         workbook = CalamineWorkbook.from_path(path)
         if sheet is not None and sheet not in workbook.sheet_names:
             raise ValueError(f"It has no sheet {sheet!r}, only {workbook.sheet_names}.")
-        sheets = [workbook.get_sheet_by_name(name) for name in ([sheet] if sheet else workbook.sheet_names)]
+        names = [sheet] if sheet else workbook.sheet_names
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"It is damaged, or is not an xlsx workbook ({error}).") from error
     filled = [candidate for candidate in sheets if candidate.height > 0]

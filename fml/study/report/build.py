@@ -41,7 +41,9 @@ class Picture:
         return cls(caption, f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}")
 
 
-def build_report(results_file: Path, index: Path, settings: dict[str, Any], runs: list[Path], linked: bool = True) -> None:
+def build_report(
+    results_file: Path, index: Path, settings: dict[str, Any], runs: list[Path], linked: bool = True
+) -> None:
     """With `linked` false, the page stands alone, without the files that it would link to."""
     folder, results = index.parent, read_results(results_file)
     for name in ("figures", "tables"):
@@ -117,19 +119,25 @@ def _data_files(settings: dict[str, Any]) -> list[tuple[str, str, str]]:
     names = dict.fromkeys(name for dataset in settings["datasets"] for name in DATASET_FILES.get(dataset, ()))
     sources = [SOURCES[name] for name in names]
     return [(source.name, f"{source.credit}; {source.licence}", source.sha256) for source in sources] + [
-        (Path(path).name, f"Your own, as {name}", sha256_of(Path(path))) for name, path in settings["tables"].items()
+        (Path(path).name, f"Your own, as {name}", sha256_of(Path(path)))
+        for name, path in settings["tables"].items()
     ]
 
 
 def _templates() -> Environment:
     templates = Environment(
-        loader=FileSystemLoader(WORKFLOW / "report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=FileSystemLoader(WORKFLOW / "report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
     )
     templates.filters |= {
         "markdown": markdown,
         "heading": tables.heading,
         "body": tables.body,
         "kind": lambda block: type(block).__name__,
-        "python": lambda code: Markup(highlight(code, PythonLexer(), HtmlFormatter(noclasses=True, nobackground=True))),
+        "python": lambda code: Markup(
+            highlight(code, PythonLexer(), HtmlFormatter(noclasses=True, nobackground=True))
+        ),
     }
     return templates

@@ -37,11 +37,19 @@ def summary(
     spread = rows.pivot_table("value", index, columns, "std", sort=False).reindex_like(mean)
     ranked = mean.drop(index=list(unranked), errors="ignore") if unranked else mean
     best = None if better is None else ranked.eq(ranked.max() if better == "higher" else ranked.min())
-    return Table(name, caption, mean, spread, None if best is None else best.reindex_like(mean).eq(True), digits)
+    return Table(
+        name, caption, mean, spread, None if best is None else best.reindex_like(mean).eq(True), digits
+    )
 
 
 def beats(
-    claim: str, results: pd.DataFrame, metric: str, method: str, rivals: list[str], better: Better, unit: str = ""
+    claim: str,
+    results: pd.DataFrame,
+    metric: str,
+    method: str,
+    rivals: list[str],
+    better: Better,
+    unit: str = "",
 ) -> list[Finding]:
     """Whether `method` has a better mean than the best of `rivals` on each data set; nothing if either is absent."""
     sign = 1 if better == "higher" else -1
@@ -55,7 +63,9 @@ def beats(
             rival = seeds[rivals].mean().idxmax()
             lead = (seeds[method] - seeds[rival]).dropna()
             holds.append(bool(lead.mean() > 0))
-            parts.append(f"{dataset} {lead.mean():+.3g} over {rival} (ahead in {(lead > 0).sum()} of {len(lead)} seeds)")
+            parts.append(
+                f"{dataset} {lead.mean():+.3g} over {rival} (ahead in {(lead > 0).sum()} of {len(lead)} seeds)"
+            )
     return [Finding(claim, Verdict.of(holds), f"Lead{f' in {unit}' if unit else ''}: {'; '.join(parts)}.")]
 
 
@@ -68,5 +78,8 @@ def default_section(experiment: str, results: pd.DataFrame) -> Section:
     section = Section()
     for metric, rows in results.groupby("metric", sort=False):
         name = re.sub(r"[^\w.-]", "-", f"{experiment}-{metric}")
-        section.blocks += [summary(name, str(metric), rows, digits=3), Chart(name, str(metric), dot_chart(rows, str(metric)))]
+        section.blocks += [
+            summary(name, str(metric), rows, digits=3),
+            Chart(name, str(metric), dot_chart(rows, str(metric))),
+        ]
     return section

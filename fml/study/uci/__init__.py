@@ -5,8 +5,9 @@ UCI_TABLES = ("yeast", "wine-red", "wine-white", "htru2")
 METHOD_NOTES = {
     "fml": "`FenchelDensity` with its defaults",
     "proposal": "the same model with no Fenchel correction",
-    "fml-paper": "the paper's recipe: a ReLU potential of 3 × 64 units, with `gmm-paper` as its proposal",
-    "nce": "that potential and proposal, trained by noise-contrastive estimation",
+    "fml-paper": "the paper's recipe: a ReLU potential of 3 × 64 units, with `gmm-paper` as proposal and base",
+    "fml-bare": "the same with a wide Gaussian as its base, which is closer to the supplement's words",
+    "nce": "the potential of `fml-paper`, trained by noise-contrastive estimation",
     "dde": "that potential, trained by dynamics dual embedding with a MAF dual",
     "kde": "SciPy's Gaussian KDE with its default bandwidth",
     "gmm": "scikit-learn's Gaussian mixture, with its size validated",

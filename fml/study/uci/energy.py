@@ -10,8 +10,9 @@ from fml.density.mixture import GaussianMixture
 from fml.networks import mlp
 from fml.study.uci.prepare import Arrays
 
-TAIL_VARIANCE_FACTOR = 2.0
-DEFENSIVE_SHARE = 0.1
+BASE_VARIANCE_FACTOR = 2.0
+DEFENSIVE_VARIANCE_FACTORS = (2.0, 6.0)
+DEFENSIVE_SHARE = 0.3
 
 
 class MixtureProposal(Distribution):
@@ -36,28 +37,31 @@ class MixtureProposal(Distribution):
         return self.mixture(value.T, given=0)
 
 
-class TailedPotential(nn.Module):
-    """Three ReLU layers of 64 units, plus a wide Gaussian's energy, without which Z need not be finite."""
+class Potential(nn.Module):
+    """Three ReLU layers of 64 units, plus the energy of a base density, without which Z need not be finite."""
 
-    def __init__(self, rows: Floats, device: torch.device) -> None:
+    def __init__(self, base: MixtureProposal) -> None:
         super().__init__()
-        self.network = mlp(rows.shape[1], (64, 64, 64), 1, nn.ReLU).to(device)
-        self.tails = MixtureProposal(np.ones(1), *_tails(rows), device)
+        self.base = base
+        self.network = mlp(base.event_shape[0], (64, 64, 64), 1, nn.ReLU).to(base.mixture.means.device)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.network(rows).squeeze(-1) - self.tails.log_prob(rows)
+        return self.network(rows).squeeze(-1) - self.base.log_prob(rows)
 
 
-def defensive_proposal(mixture: Arrays, rows: Floats, device: torch.device) -> MixtureProposal:
-    """The fitted mixture plus a share of the potential's tails, so that no region escapes the draws."""
-    mean, covariance = _tails(rows)
-    return MixtureProposal(
-        np.append((1 - DEFENSIVE_SHARE) * mixture["weights"], DEFENSIVE_SHARE),
-        np.concatenate([mixture["means"], mean]),
-        np.concatenate([mixture["covariances"], covariance]),
+def on_the_mixture(mixture: Arrays, rows: Floats, device: torch.device) -> tuple[Potential, MixtureProposal]:
+    """The fitted mixture as both base and proposal, so that the network only has to correct it."""
+    proposal = MixtureProposal(mixture["weights"], mixture["means"], mixture["covariances"], device)
+    return Potential(proposal), proposal
+
+
+def on_a_gaussian(mixture: Arrays, rows: Floats, device: torch.device) -> tuple[Potential, MixtureProposal]:
+    """The network carries the whole shape. Wide Gaussians join the proposal, or it would hide mass from it."""
+    covariance, extra = np.atleast_2d(np.cov(rows.T)), len(DEFENSIVE_VARIANCE_FACTORS)
+    base = MixtureProposal(np.ones(1), rows.mean(0)[None], BASE_VARIANCE_FACTOR * covariance[None], device)
+    return Potential(base), MixtureProposal(
+        np.append((1 - DEFENSIVE_SHARE) * mixture["weights"], [DEFENSIVE_SHARE / extra] * extra),
+        np.concatenate([mixture["means"], [rows.mean(0)] * extra]),
+        np.concatenate([mixture["covariances"], np.multiply.outer(DEFENSIVE_VARIANCE_FACTORS, covariance)]),
         device,
     )
-
-
-def _tails(rows: Floats) -> tuple[Floats, Floats]:
-    return rows.mean(0)[None], TAIL_VARIANCE_FACTOR * np.atleast_2d(np.cov(rows.T))[None]

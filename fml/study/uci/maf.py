@@ -47,7 +47,9 @@ def _fit(split: Split, seed: int, max_epochs: int) -> dict[str, Any]:
     # Small output weights start the flow near the identity, where heavy-tailed rows do not overflow it.
     start_small = tf_keras.initializers.VarianceScaling(0.1, seed=seed)
     networks = [
-        bijectors.AutoregressiveNetwork(2, columns, hidden_units=HIDDEN, activation="relu", kernel_initializer=start_small)
+        bijectors.AutoregressiveNetwork(
+            2, columns, hidden_units=HIDDEN, activation="relu", kernel_initializer=start_small
+        )
         for _ in range(BIJECTORS)
     ]
     layers = []
@@ -75,7 +77,11 @@ def _fit(split: Split, seed: int, max_epochs: int) -> dict[str, Any]:
             for batch in np.array_split(rng.permutation(train), math.ceil(len(train) / BATCH_SIZE)):
                 update(batch)
             if (score := float(np.mean(log_prob(validation)))) > best_score:
-                best_score, best_epoch, best_state = score, epoch, [variable.numpy() for variable in variables]
+                best_score, best_epoch, best_state = (
+                    score,
+                    epoch,
+                    [variable.numpy() for variable in variables],
+                )
             if epoch - best_epoch == PATIENCE_EPOCHS:
                 break
         for variable, value in zip(variables, best_state, strict=True):

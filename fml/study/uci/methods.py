@@ -14,7 +14,7 @@ from fml.runtime import choose
 from fml.study.baselines import fit_flow, fit_validated_mixture, flow_log_prob
 from fml.study.normalisers import check_normaliser
 from fml.study.run import Case, stopwatch
-from fml.study.uci.energy import MixtureProposal, TailedPotential, defensive_proposal
+from fml.study.uci.energy import MixtureProposal, on_a_gaussian, on_the_mixture
 from fml.study.uci.maf import fit_maf
 from fml.study.uci.prepare import Arrays
 from fml.training import constant
@@ -54,7 +54,9 @@ def _validated_mixture(case: Case, split: Split, proposal: Arrays, budget: Budge
 
 
 def _paper_mixture(case: Case, split: Split, proposal: Arrays, budget: Budget) -> Metrics:
-    mixture = MixtureProposal(proposal["weights"], proposal["means"], proposal["covariances"], torch.device("cpu"))
+    mixture = MixtureProposal(
+        proposal["weights"], proposal["means"], proposal["covariances"], torch.device("cpu")
+    )
     return _scored(mixture.log_prob(torch.tensor(split.test).float()).numpy(), float(proposal["seconds"]))
 
 
@@ -68,23 +70,30 @@ def _nsf(case: Case, split: Split, proposal: Arrays, budget: Budget) -> Metrics:
     return _scored(flow_log_prob(flow, split.test), watch.seconds)
 
 
-def _fenchel_density(case: Case, split: Split, proposal: Arrays, budget: Budget, *, correction: bool) -> Metrics:
-    model = fml.FenchelDensity(correction=correction, device=case.device, random_state=case.seed, progress=False)
+def _fenchel_density(
+    case: Case, split: Split, proposal: Arrays, budget: Budget, *, correction: bool
+) -> Metrics:
+    model = fml.FenchelDensity(
+        correction=correction, device=case.device, random_state=case.seed, progress=False
+    )
     with stopwatch() as watch:
         estimate = model.fit(split.train).log_partition_
     margin = {"log_z_margin": max(estimate.upper - estimate.value, estimate.value - estimate.lower)}
     return _scored(model.score_samples(split.test), watch.seconds) | (margin if correction else {})
 
 
-def _paper_recipe(case: Case, split: Split, proposal: Arrays, budget: Budget, *, method: str) -> Metrics:
+def _paper_recipe(
+    case: Case, split: Split, proposal: Arrays, budget: Budget, *, method: str, bare: bool = False
+) -> Metrics:
     """Batches of 128, and Adam at a constant 3e-4, which makes 6e-3 for the dual."""
     rows, validation = split.for_validation()
+    potential, draws = (on_a_gaussian if bare else on_the_mixture)(proposal, rows, case.device)
     warmup = {"dual_warmup": DUAL_WARMUP} if method == "fml" else {}
     with stopwatch() as watch:
         fit = fml.fit_energy(
-            TailedPotential(rows, case.device),
+            potential,
             rows,
-            defensive_proposal(proposal, rows, case.device),
+            draws,
             method,
             steps=budget.energy_steps + warmup.get("dual_warmup", 0),
             batch_size=128,
@@ -97,8 +106,10 @@ def _paper_recipe(case: Case, split: Split, proposal: Arrays, budget: Budget, *,
             progress=False,
             **warmup,
         )
-    metrics = check_normaliser(fit, budget.importance_samples, budget.hais_chains, budget.hais_steps)
-    metrics["fit_seconds"] = watch.seconds + (0 if method == "dde" else float(proposal["seconds"]))
+    metrics = check_normaliser(
+        fit, potential.base, budget.importance_samples, budget.hais_chains, budget.hais_steps
+    )
+    metrics["fit_seconds"] = watch.seconds + float(proposal["seconds"])
     # Both estimates err low when they miss mass, so the higher one gives the safer likelihood.
     if estimates := [metrics[name] for name in ("log_z_importance", "log_z_hais") if name in metrics]:
         energies = fit.energy(fit.proposal.as_rows(split.test, "test rows"))
@@ -110,6 +121,7 @@ METHODS: dict[str, Callable[[Case, Split, Arrays, Budget], Metrics]] = {
     "fml": partial(_fenchel_density, correction=True),
     "proposal": partial(_fenchel_density, correction=False),
     "fml-paper": partial(_paper_recipe, method="fml"),
+    "fml-bare": partial(_paper_recipe, method="fml", bare=True),
     "nce": partial(_paper_recipe, method="nce"),
     "dde": partial(_paper_recipe, method="dde"),
     "kde": _kde,

@@ -31,7 +31,9 @@ def uci(results: pd.DataFrame) -> Section:
         ratio = times["nsf"] / times["fml"]
         claim = "FenchelDensity fits at least twice as fast as a neural spline flow."
         findings.append(Finding(claim, Verdict.of(ratio >= 2), f"Times as fast: {listing(ratio, '.1f')}."))
-    section = Section(findings, [Prose("\n".join(f"- `{name}`: {METHOD_NOTES[name]}" for name in times.columns))])
+    section = Section(
+        findings, [Prose("\n".join(f"- `{name}`: {METHOD_NOTES[name]}" for name in times.columns))]
+    )
     if len(likelihoods):
         caption = "Test log-likelihood in nats a row, in standardised units; higher is better."
         if lost := len(seconds) - len(likelihoods):
@@ -39,7 +41,11 @@ def uci(results: pd.DataFrame) -> Section:
         section.blocks += [
             summary("uci-log-likelihood", caption, likelihoods, better="higher"),
             Prose(NO_PUBLISHED_TABLE),
-            Chart("uci-log-likelihood", "The same, with one dot a seed.", dot_chart(likelihoods, "test log-likelihood")),
+            Chart(
+                "uci-log-likelihood",
+                "The same, with one dot a seed.",
+                dot_chart(likelihoods, "test log-likelihood"),
+            ),
         ]
     caption = "Seconds to fit, with validation and with the proposal where a method trains on one."
     section.blocks.append(summary("uci-fit-seconds", caption, seconds))
