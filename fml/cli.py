@@ -22,18 +22,14 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-TablePath = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="CSV, TSV, whitespace-separated, Parquet or xlsx.")
-]
+TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, whitespace-separated, Parquet or xlsx.")]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by `fml fit`.")]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file [default: CSV on stdout]."),
 ]
 DeviceName = Annotated[str, typer.Option(help="cpu, cuda or auto.")]
-Separator = Annotated[
-    str | None, typer.Option(help="One character, or tab, space or none [default: recognised].")
-]
+Separator = Annotated[str | None, typer.Option(help="One character, or tab, space or none [default: recognised].")]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark [default: recognised].")]
 Header = Annotated[
     bool | None,
@@ -86,9 +82,7 @@ def score(
     model: ModelPath,
     table: TablePath,
     output: Output = None,
-    tail: Annotated[
-        bool, typer.Option("--tail", help="Also add tail_probability, an outlier score.")
-    ] = False,
+    tail: Annotated[bool, typer.Option("--tail", help="Also add tail_probability, an outlier score.")] = False,
     device: DeviceName = "cpu",
     separator: Separator = None,
     decimal: Decimal = None,
@@ -112,9 +106,7 @@ def score(
         needed = density.columns_
     numbers = matching_numbers(source, needed, _say).reindex(columns=density.columns_)
     rows = numbers.fillna(density.constant_columns_).dropna()
-    scorers = {"log_density": density.score_samples} | (
-        {"tail_probability": density.tail_probability} if tail else {}
-    )
+    scorers = {"log_density": density.score_samples} | ({"tail_probability": density.tail_probability} if tail else {})
     for name, scorer in scorers.items():
         if name in source.cells:
             raise ValueError(f"{table} already has a {name} column. Rename or remove it.")
@@ -129,9 +121,7 @@ def sample(
     model: ModelPath,
     count: Annotated[
         int | None,
-        typer.Option(
-            "--count", "-n", min=1, max=MAX_ROWS, help="Rows [default: 1000, or 1 per --given row]."
-        ),
+        typer.Option("--count", "-n", min=1, max=MAX_ROWS, help="Rows [default: 1000, or 1 per --given row]."),
     ] = None,
     given: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="For a conditional model: rows of its given columns.")
@@ -164,9 +154,7 @@ def sample(
         source = _read(given, separator, decimal, header, skip_rows, sheet, encoding)
         context = matching_numbers(source, density.given_columns_, _say)
     rows = density.sample(count or (1000 if given is None else 1), seed, given=context)
-    write_table(
-        rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows).rename(columns=_by_position), output
-    )
+    write_table(rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows).rename(columns=_by_position), output)
 
 
 @app.callback(invoke_without_command=True)
@@ -212,11 +200,7 @@ def _read(
 def _require_safe_output(output: Path | None, *inputs: Path) -> None:
     if output is None:
         return
-    if (
-        not output.resolve().parent.is_dir()
-        or not os.access(output.resolve().parent, os.W_OK)
-        or output.is_dir()
-    ):
+    if not output.resolve().parent.is_dir() or not os.access(output.resolve().parent, os.W_OK) or output.is_dir():
         raise ValueError(f"Cannot write {output}: name a file in a folder that exists and can be written to.")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"Writing {output} would overwrite the input. Choose another name.")

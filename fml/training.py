@@ -192,8 +192,7 @@ class _Run:
         state = torch.load(path, map_location="cpu", weights_only=True)
         if state.get("settings") != self.settings():
             raise ValueError(
-                f"The checkpoint {path} belongs to a run with other settings or data. "
-                "Delete it, or name another file."
+                f"The checkpoint {path} belongs to a run with other settings or data. Delete it, or name another file."
             )
         self.model.load_state_dict(state["model"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):

@@ -40,10 +40,7 @@ def run(capsys, monkeypatch):
 @pytest.mark.filterwarnings("ignore:Constant")
 def test_fit_score_and_sample_agree_with_the_library(table, run):
     _, notes = run("fit people.csv -o m.fml")
-    assert all(
-        part in notes
-        for part in ("1 text column: 'id'", "1 incomplete row of 120", "density: 'site'", "log Z")
-    )
+    assert all(part in notes for part in ("1 text column: 'id'", "1 incomplete row of 120", "density: 'site'", "log Z"))
     complete = table.dropna().drop(columns="id")
     model = fml.FenchelDensity(random_state=0).fit(complete)
     scored, notes = run("score m.fml people.csv --tail")

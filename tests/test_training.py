@@ -21,9 +21,7 @@ def test_a_run_cut_short_resumes_to_the_same_weights(tmp_path):
     def run(checkpoint, on_step=None):
         with seeded(1):
             model, updates = noisy_regression()
-            history = train(
-                model, updates, 90, schedule=cosine, check_every=20, checkpoint=checkpoint, on_step=on_step
-            )
+            history = train(model, updates, 90, schedule=cosine, check_every=20, checkpoint=checkpoint, on_step=on_step)
         return model.weight.item(), history.losses
 
     def interrupt(step):
@@ -47,9 +45,7 @@ def test_early_stopping_ends_at_the_best_checked_state():
     model = nn.Linear(1, 1, bias=False)
     nn.init.zeros_(model.weight)
     climb = Update(lambda step: -model.weight.sum(), torch.optim.SGD(model.parameters(), 1.0))
-    history = train(
-        model, [climb], 1000, validate=lambda: abs(model.weight.item() - 21), check_every=10, patience=3
-    )
+    history = train(model, [climb], 1000, validate=lambda: abs(model.weight.item() - 21), check_every=10, patience=3)
     assert (model.weight.item(), history.best_step, len(history.losses)) == (20, 20, 50)
 
 

@@ -27,7 +27,7 @@ experiments:
       prepared: data/prepared
       components: 50
       energy_steps: 10000
-      patience: 20
+      patience: 15
       flow_epochs: 500
       importance_samples: 200000
       hais_chains: 500

@@ -39,9 +39,7 @@ class AutoregressiveEnsemble(TensorModule):
     output_bias: Tensor  # (networks, 3 * views * components, 1)
 
     @classmethod
-    def initial(
-        cls, views: Tensor, given: int, recipe: Recipe, rng: torch.Generator
-    ) -> "AutoregressiveEnsemble":
+    def initial(cls, views: Tensor, given: int, recipe: Recipe, rng: torch.Generator) -> "AutoregressiveEnsemble":
         """Each conditional starts near the linear regression of its column on the earlier ones."""
         columns, members, hidden = views.shape[1], recipe.members, recipe.hidden
         targets = columns - given
@@ -100,13 +98,9 @@ class AutoregressiveEnsemble(TensorModule):
         """Logits, means and log precisions, each (networks, views, components, n)."""
         hidden = hardswish(first, inplace=not first.requires_grad)
         layers = self.middle_bias, self.middle_weight, self.output_bias, self.output_weight
-        middle_bias, middle, output_bias, output = (
-            layers if networks is None else (p[networks] for p in layers)
-        )
+        middle_bias, middle, output_bias, output = layers if networks is None else (p[networks] for p in layers)
         second = torch.baddbmm(middle_bias, middle, hidden)
-        outputs = torch.baddbmm(
-            output_bias, output, hardswish(second, inplace=not second.requires_grad).add_(hidden)
-        )
+        outputs = torch.baddbmm(output_bias, output, hardswish(second, inplace=not second.requires_grad).add_(hidden))
         logits, means, log_precisions = outputs.unflatten(1, (3, VIEWS, -1)).unbind(1)
         return logits, means, hardtanh(log_precisions, *LOG_PRECISION_RANGE)
 
@@ -156,10 +150,10 @@ class EnsembleTrainer:
     def run(self, views: Tensor, observations: float, steps: int, rate: float, progress: bool) -> None:
         """`views` is a shuffled pool of training rows."""
         size = min(self.recipe.batch_size, views.shape[-1])
-        weights, biases = [], []
-        for name, parameter in self.ensemble.named_parameters():
-            (weights if name.endswith("weight") else biases).append(parameter)
-        groups = [
+        weights, biases = (
+            [p for name, p in self.ensemble.named_parameters() if kind in name] for kind in ("weight", "bias")
+        )
+        groups: list[dict[str, object]] = [
             {"params": weights, "weight_decay": self.recipe.weight_decay},
             {"params": biases},
             {"params": [self.log_noise], "lr": NOISE_RATE_FACTOR * rate},

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from fml.density.columns import Column
 from fml.density.grids import Floats
@@ -17,13 +18,12 @@ def listed(items: Sequence[object], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def require_finite(values: Floats, names: Sequence[object], labels: Sequence[object] | None = None) -> None:
+def require_finite(values: Floats, names: Sequence[object], labels: pd.Index | None = None) -> None:
     broken = ~np.isfinite(values)
     if broken.any():
-        rows = np.flatnonzero(broken.any(1)).tolist()
-        rows = rows if labels is None else [labels[row] for row in rows]
+        rows = (np.flatnonzero(broken.any(1)) if labels is None else labels[broken.any(1)]).tolist()
         raise ValueError(
-            f"NaN or infinite cells in columns {listed([names[j] for j in np.flatnonzero(broken.any(0))])}, "
+            f"NaN or infinite cells in columns {listed([names[j] for j in np.flatnonzero(broken.any(0)).tolist()])}, "
             f"rows {listed(rows)}. Drop those rows or fill the cells."
         )
 
@@ -36,9 +36,7 @@ def require_enough_rows(count: int) -> None:
         )
 
 
-def require_independent(
-    values: Floats, columns: Sequence[Column], names: Sequence[object], given: int
-) -> None:
+def require_independent(values: Floats, columns: Sequence[Column], names: Sequence[object], given: int) -> None:
     """A column that the others determine confines the rows to a surface, where density is infinite.
 
     `values` are distinct rows. Given columns may depend on each other, as indicator columns do.
@@ -61,7 +59,7 @@ def _linear_dependence(values: Floats, given: int) -> list[int]:
     design = np.column_stack([np.ones(rows), centred / spreads])
     # Scaling a row keeps a linear relation, and stops one wild row from posing as one.
     design /= np.abs(design).max(1, keepdims=True)
-    triangle = np.linalg.qr(design, mode="r")
+    triangle = np.asarray(np.linalg.qr(design, mode="r"))
     sizes = np.linalg.norm(triangle, axis=0)
     for j in range(given + 1, columns + 1):
         if sizes[j] > 0 and abs(triangle[j, j]) < DEPENDENCE_TOLERANCE * sizes[j]:

@@ -41,7 +41,7 @@ class Column:
     @classmethod
     def fit(cls, cells: Floats, weights: Floats) -> "Column":
         values, inverse = np.unique(cells, return_inverse=True)
-        counts = np.bincount(inverse, weights)
+        counts = np.bincount(inverse, weights).astype(float)
         column = cls(*find_grid(values, counts))
         column._fit_warp(_dequantised_quantiles(values, counts, column.step), len(cells))
         extremes = np.arcsinh(column._standard(values[[0, -1]] + [-column.step, column.step]))
@@ -80,7 +80,7 @@ class Column:
             cells = self._without_float_dust(cells)
         for atom, position in zip(self.atoms, self.encode(np.array(self.atoms)), strict=True):
             cells[np.abs(coordinates - position) <= ATOM_WIDTH / 2] = atom
-        return cells.clip(self.floor, self.ceiling)
+        return np.clip(cells, self.floor, self.ceiling)
 
     def unwarp(self, coordinates: Floats) -> Floats:
         """(x - centre) / scale."""

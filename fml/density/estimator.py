@@ -171,16 +171,14 @@ class FenchelDensity(DensityMixin, BaseEstimator):
     def log_partition_(self) -> LogPartition:
         check_is_fitted(self)
         if self._density.log_partition is None:
-            raise AttributeError(
-                "A conditional model has one normaliser per context: use log_normaliser(given)."
-            )
+            raise AttributeError("A conditional model has one normaliser per context: use log_normaliser(given).")
         return self._density.log_partition
 
     def _adopt(self, layout: Layout, density: FittedDensity) -> Self:
         self._layout, self._density = layout, density
         self.n_features_in_, self.columns_ = len(layout.names), layout.names
         self.given_columns_ = layout.names_of(layout.given)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if layout.named and all(isinstance(name, str) for name in layout.names):
             self.feature_names_in_ = np.array(layout.names, dtype=object)
         self.constant_columns_ = {layout.names[j]: value for j, value in layout.constants}

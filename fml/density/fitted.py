@@ -34,9 +34,7 @@ class FittedDensity:
         return torch.from_numpy(coordinates).to(self.model.log_shares.device)
 
     def log_prob(self, rows: Floats) -> Floats:
-        return np.concatenate(
-            [self._log_prob(rows[i : i + ROWS_AT_ONCE]) for i in range(0, len(rows), ROWS_AT_ONCE)]
-        )
+        return np.concatenate([self._log_prob(rows[i : i + ROWS_AT_ONCE]) for i in range(0, len(rows), ROWS_AT_ONCE)])
 
     def _log_prob(self, rows: Floats) -> Floats:
         coordinates, given = self.encode(rows), self.model.given

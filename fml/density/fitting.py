@@ -57,9 +57,7 @@ def fit_density(
 
     seen, coordinates = training.effective_count, pool(training, recipe.steps)
     unseen = draw(held_out, _size(held_out, 16_384))
-    marginals = normal_scores(
-        coordinates[:, : _size(training, MAX_STATISTIC_ROWS)], min(seen, MAX_STATISTIC_ROWS)
-    )
+    marginals = normal_scores(coordinates[:, : _size(training, MAX_STATISTIC_ROWS)], min(seen, MAX_STATISTIC_ROWS))
     few = coordinates[:, : _size(training, MAX_MIXTURE_ROWS)].contiguous()
     mixture_views = [unchanged(few), original_units(few, columns)]
     mixture = select_mixture(mixture_views, few, unseen, given, min(seen, MAX_MIXTURE_ROWS), torch_rng)
@@ -77,15 +75,11 @@ def fit_density(
 
     steps, seen = math.ceil(recipe.refit_steps * recipe.steps), rows.effective_count
     coordinates = pool(rows, steps)
-    trainer.run(
-        views_of(coordinates, marginals), seen, steps, recipe.refit_rate * recipe.learning_rate, progress
-    )
+    trainer.run(views_of(coordinates, marginals), seen, steps, recipe.refit_rate * recipe.learning_rate, progress)
     few = coordinates[:, : _size(rows, MAX_MIXTURE_ROWS)].contiguous()
     mixture.refine(few, min(seen, MAX_MIXTURE_ROWS))
     model.requires_grad_(False)
-    return FittedDensity(
-        columns, model, _log_partition(model, LOG_PARTITION_MARGIN, correction_rng), calibration
-    )
+    return FittedDensity(columns, model, _log_partition(model, LOG_PARTITION_MARGIN, correction_rng), calibration)
 
 
 def _size(rows: Rows, limit: int) -> int:
@@ -103,9 +97,7 @@ def _log_shares(members: Tensor) -> Tensor:
     return torch.cat([((1 - share) / count).expand(count), share]).log().unsqueeze(-1)
 
 
-def _correction(
-    model: DensityModel, unseen: Tensor, observations: float, rng: torch.Generator
-) -> Correction | None:
+def _correction(model: DensityModel, unseen: Tensor, observations: float, rng: torch.Generator) -> Correction | None:
     if model.given:
         unseen = unseen[:, :MAX_CORRECTION_CONTEXTS]
         observations = min(observations, MAX_CORRECTION_CONTEXTS)
@@ -113,9 +105,7 @@ def _correction(
     else:
         context, draws = model.empty_context(1), int(np.clip(8 * observations, 2048, 32_768))
     features = model.features(model.draw(context.repeat_interleave(draws, 1), rng))[1]
-    correction, gain = fit_correction(
-        model.features(unseen)[1], features.unflatten(1, (-1, draws)), observations
-    )
+    correction, gain = fit_correction(model.features(unseen)[1], features.unflatten(1, (-1, draws)), observations)
     return None if model.given and gain < MIN_CONDITIONAL_GAIN + 3 / observations else correction
 
 

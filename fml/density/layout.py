@@ -30,9 +30,9 @@ class Layout:
     @classmethod
     def read(cls, table: Any, given: Sequence[Name] | Name | None) -> tuple["Layout", Floats]:
         """The layout and the values of a table to be fitted."""
-        if len(shape := getattr(table, "shape", ())) == 2:
-            require_within("rows", shape[0], MAX_ROWS, "Fit a random subset.")
-            require_within("columns", shape[1], MAX_COLUMNS, "Choose fewer.")
+        if len(getattr(table, "shape", ())) == 2:
+            require_within("rows", table.shape[0], MAX_ROWS, "Fit a random subset.")
+            require_within("columns", table.shape[1], MAX_COLUMNS, "Choose fewer.")
         if isinstance(table, pd.DataFrame):
             names, values = _labels(table), _numbers(table)
             integer = [pd.api.types.is_integer_dtype(dtype) for dtype in table.dtypes]
@@ -42,7 +42,7 @@ class Layout:
             names, integer = list(range(values.shape[1])), [False] * values.shape[1]
             require_finite(values, names)
         layout = cls(names, isinstance(table, pd.DataFrame), integer, [], [])
-        wanted = [] if given is None else [given] if isinstance(given, str | Integral) else list(given)
+        wanted = [] if given is None else [given] if isinstance(given, str | int | np.integer) else list(given)
         layout.given = list(dict.fromkeys(layout._position(name) for name in wanted))
         return layout, values
 
@@ -59,9 +59,7 @@ class Layout:
     @property
     def modelled(self) -> list[int]:
         """The model's own order of columns: context first."""
-        return self.context + [
-            j for j in range(len(self.names)) if j not in {*self.given, *dict(self.constants)}
-        ]
+        return self.context + [j for j in range(len(self.names)) if j not in {*self.given, *dict(self.constants)}]
 
     def names_of(self, positions: Sequence[int]) -> list[Name]:
         return [self.names[j] for j in positions]
@@ -75,9 +73,7 @@ class Layout:
                 raise ValueError(
                     f"The table lacks the fitted columns {listed(missing)}. It has {listed(list(positions))}."
                 )
-            values = (
-                _numbers(table.iloc[:, [positions[name] for name in names]]) if wanted else table.iloc[:, :0]
-            )
+            values = _numbers(table.iloc[:, [positions[name] for name in names]]) if wanted else table.iloc[:, :0]
         else:
             values = _numbers(table)
             if wanted == self.context and values.shape[1] == len(self.given):
@@ -114,7 +110,7 @@ class Layout:
 
 
 def _labels(table: pd.DataFrame) -> list[Name]:
-    labels = [int(name) if isinstance(name, Integral) else str(name) for name in table.columns]
+    labels: list[Name] = [int(name) if isinstance(name, Integral) else str(name) for name in table.columns]
     if repeated := [name for name in dict.fromkeys(labels) if labels.count(name) > 1]:
         raise ValueError(f"More than one column is named {listed(repeated)}. Rename them.")
     return labels
@@ -125,7 +121,5 @@ def _numbers(table: Any) -> Floats:
         table = table.infer_objects()
         numeric = pd.api.types.is_numeric_dtype
         if len(table) and (other := [name for name, dtype in table.dtypes.items() if not numeric(dtype)]):
-            raise ValueError(
-                f"Columns {listed(other)} are not numeric. Drop them, or encode them as numbers."
-            )
+            raise ValueError(f"Columns {listed(other)} are not numeric. Drop them, or encode them as numbers.")
     return check_array(table, dtype=np.float64, ensure_all_finite=False, estimator="FenchelDensity")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 from torch import Tensor
 
@@ -41,9 +42,7 @@ def original_units(coordinates: Tensor, columns: Sequence[Column]) -> PiecewiseL
 
 
 def unchanged(coordinates: Tensor) -> PiecewiseLinear:
-    return PiecewiseLinear.through([(np.arange(2.0), np.arange(2.0))] * len(coordinates)).to(
-        coordinates.device
-    )
+    return PiecewiseLinear.through([(np.arange(2.0), np.arange(2.0))] * len(coordinates)).to(coordinates.device)
 
 
 def _knots(ordered: Floats, observations: float) -> tuple[Floats, Floats]:
@@ -74,6 +73,6 @@ def _knots(ordered: Floats, observations: float) -> tuple[Floats, Floats]:
     return np.maximum.accumulate(values[ranks] - floor) + floor, ndtri((ranks + 1) / (count + 1))
 
 
-def _log_likelihood(count: Floats | int, width: Floats | float) -> Floats:
+def _log_likelihood(count: NDArray[np.intp] | int, width: Floats | float) -> Floats:
     """Of `count` points under a flat density across `width`."""
-    return count * np.log(count / np.maximum(width, MIN_PIECE_WIDTH))
+    return np.log(count / np.maximum(width, MIN_PIECE_WIDTH)) * np.asarray(count, dtype=float)

@@ -35,9 +35,7 @@ class GaussianMixture(TensorModule):
             -(whitening @ self.means[:, :columns]).flatten(0, 1), whitening.flatten(0, 1), leading
         ).view(len(whitening), columns, leading.shape[1])
         log_scale = whitening.diagonal(dim1=1, dim2=2).log().sum(1, keepdim=True)
-        return (
-            self.log_weights + log_scale - (standard.square_().sum(1) + columns * math.log(2 * math.pi)) / 2
-        )
+        return self.log_weights + log_scale - (standard.square_().sum(1) + columns * math.log(2 * math.pi)) / 2
 
     def sample(self, context: Tensor, uniforms: Tensor) -> Tensor:
         """Coordinates (columns, n) from contexts (given, n) and uniforms (2, targets, n)."""
@@ -46,9 +44,7 @@ class GaussianMixture(TensorModule):
         coordinates = torch.cat([context, torch.special.ndtri(uniforms[1])])
         for component, (mean, whitening) in enumerate(zip(self.means, self.whitening, strict=True)):
             rows = (chosen == component).nonzero()[:, 0]
-            standard = coordinates[given:, rows] - whitening[given:, :given] @ (
-                context[:, rows] - mean[:given]
-            )
+            standard = coordinates[given:, rows] - whitening[given:, :given] @ (context[:, rows] - mean[:given])
             offset = torch.linalg.solve_triangular(whitening[given:, given:], standard, upper=False)
             coordinates[given:, rows] = mean[given:] + offset
         return coordinates
@@ -107,9 +103,7 @@ def select_mixture(
         score, best = max(candidates, key=itemgetter(0))
         if size >= 4:
             views = [
-                view
-                for view, (own, _) in zip(views, candidates[-len(views) :], strict=True)
-                if own > score - HOPELESS
+                view for view, (own, _) in zip(views, candidates[-len(views) :], strict=True) if own > score - HOPELESS
             ]
         if size >= 4 * len(best.gaussians.means) or not views:
             break
@@ -140,9 +134,7 @@ def _clusters(coordinates: Tensor, size: int, rng: torch.Generator) -> Tensor:
     distances = [(rows - rows[0]).square().sum(1)]
     nearest = distances[0]
     for _ in range(1, size):
-        candidates = torch.cdist(
-            rows[torch.multinomial(nearest + 1e-12, 4, True, generator=rng)], rows
-        ).square()
+        candidates = torch.cdist(rows[torch.multinomial(nearest + 1e-12, 4, True, generator=rng)], rows).square()
         distances.append(candidates[candidates.minimum(nearest).sum(1).argmin()])
         nearest = nearest.minimum(distances[-1])
     return (torch.stack(distances) == nearest).to(coordinates)

@@ -127,18 +127,14 @@ class DensityModel(nn.Module):
         """log Z of a plain density, from enough independent draws for an interval of ±`margin`."""
         if self.correction is None:
             return LogPartition(0.0, 0.0, 0.0, math.inf, 0, "exact")
-        return bounded_estimate(
-            lambda count: self.terms(self.draw(self.empty_context(count), rng))[1], margin
-        )
+        return bounded_estimate(lambda count: self.terms(self.draw(self.empty_context(count), rng))[1], margin)
 
     def context_log_partitions(self, context: Tensor) -> Tensor:
         """b(context) = log Z(context) for each row, by one fixed quasi-Monte Carlo rule."""
         if self.correction is None:
             return context.new_zeros(context.shape[1])
         distinct, inverse = context.unique(dim=1, return_inverse=True)
-        rule = (
-            torch.quasirandom.SobolEngine(1 + 2 * self.targets, scramble=True, seed=0).draw(CONTEXT_DRAWS).T
-        )
+        rule = torch.quasirandom.SobolEngine(1 + 2 * self.targets, scramble=True, seed=0).draw(CONTEXT_DRAWS).T
         estimates = []
         for part in distinct.split(max(1, self._round_size // CONTEXT_DRAWS), 1):
             draws = self.propose(part.repeat_interleave(CONTEXT_DRAWS, 1), rule.repeat(1, part.shape[1]))
@@ -153,9 +149,7 @@ class DensityModel(nn.Module):
         return rows * (32 if self.log_shares.is_cuda else 1)
 
     @torch.no_grad()
-    def _by_blocks(
-        self, function: Callable[[Tensor], Tensor], coordinates: Tensor, blocks: int = 1
-    ) -> Tensor:
+    def _by_blocks(self, function: Callable[[Tensor], Tensor], coordinates: Tensor, blocks: int = 1) -> Tensor:
         """Padded to whole vector lanes, so that a row's score does not depend on the rows beside it."""
         columns, count = coordinates.shape
         size = blocks * self._scaled(64 * max(1, CELLS_PER_BLOCK // columns // 64))

@@ -20,9 +20,7 @@ class PiecewiseLinear(TensorModule):
     @classmethod
     def through(cls, points: Sequence[tuple[Floats, Floats]]) -> "PiecewiseLinear":
         """From each column's ascending (knots, levels)."""
-        table = np.full(
-            (3, len(points), max(len(knots) for knots, _ in points) - 1), np.inf, dtype=np.float32
-        )
+        table = np.full((3, len(points), max(len(knots) for knots, _ in points) - 1), np.inf, dtype=np.float32)
         for j, (knots, levels) in enumerate(points):
             table[:, j, : len(knots) - 1] = knots[:-1], levels[:-1], np.diff(levels) / np.diff(knots)
         return cls(knots=torch.tensor(table[0]), levels=torch.tensor(table[1]), slopes=torch.tensor(table[2]))

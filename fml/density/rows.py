@@ -65,9 +65,7 @@ class Rows:
 
     def _part(self, observations: NDArray[np.int64]) -> "Rows":
         kept = observations > 0
-        return Rows(
-            self.values[kept], (self.weights * observations / self.observations)[kept], observations[kept]
-        )
+        return Rows(self.values[kept], (self.weights * observations / self.observations)[kept], observations[kept])
 
     def resample(self, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
         """Shuffled indices in proportion to weight, by systematic resampling."""

@@ -69,17 +69,13 @@ def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Layout, Fi
         raise ValueError(damaged)
 
     def part(prefix: str) -> dict[str, Tensor]:
-        return {
-            name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)
-        }
+        return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
     description = json.loads(metadata["description"])
     model = DensityModel(
         PiecewiseLinear(**part("marginals.")),
         AutoregressiveEnsemble(**part("ensemble.")),
-        MixtureMember(
-            PiecewiseLinear(**part("mixture.view.")), GaussianMixture(**part("mixture.gaussians."))
-        ),
+        MixtureMember(PiecewiseLinear(**part("mixture.view.")), GaussianMixture(**part("mixture.gaussians."))),
         tensors["log_shares"],
         Correction(**part("correction.")) if part("correction.") else None,
     ).requires_grad_(False)

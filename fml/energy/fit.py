@@ -109,9 +109,7 @@ def fit_energy(
     with seeded(random_state):
         source = Proposal(proposal, energy)
         rows = _covered_rows(source, data, "data")
-        objective = objective_type(
-            energy, rows, ProposalStream(source, proposal_samples), batch_size, **options
-        )
+        objective = objective_type(energy, rows, ProposalStream(source, proposal_samples), batch_size, **options)
         make_optimizer = optimizer or partial(torch.optim.Adam, betas=(0.9, 0.99), fused=True)
         update = Update(objective.loss, make_optimizer(objective.parameter_groups(learning_rate)))
         history = train(

@@ -49,9 +49,7 @@ def hamiltonian_step(
     for leapfrog in range(leapfrogs):
         moved = evaluate(terms, moved.rows + size * momentum @ scale.T)
         momentum = momentum + (size if leapfrog < leapfrogs - 1 else size / 2) * force(moved)
-    gain = (
-        weights @ (chains.potentials - moved.potentials) + (initial.square() - momentum.square()).sum(-1) / 2
-    )
+    gain = weights @ (chains.potentials - moved.potentials) + (initial.square() - momentum.square()).sum(-1) / 2
     accept = torch.rand_like(gain).log() < gain
     return Chains(
         torch.where(accept.unsqueeze(-1), moved.rows, chains.rows),

@@ -58,7 +58,7 @@ class Objective(nn.Module):
 
     def extra_repr(self) -> str:
         options = {name: value for name, value in vars(self).items() if type(value) in (int, float)}
-        return f"{options}, data={zlib.crc32(self.data.double().cpu().contiguous().numpy())}"
+        return f"{options}, data={zlib.crc32(self.data.double().cpu().numpy().tobytes())}"
 
 
 class DualObjective(Objective):
@@ -146,9 +146,7 @@ class ScoreMatching(Objective):
         (gradient,) = torch.autograd.grad(energies_of(self.energy, rows).sum(), rows, create_graph=True)
         weighted = gradient * edge_weights(rows, self.low, self.high, self.margin)
         divergence = sum(
-            (torch.autograd.grad((weighted * direction).sum(), rows, create_graph=True)[0] * direction).sum(
-                -1
-            )
+            (torch.autograd.grad((weighted * direction).sum(), rows, create_graph=True)[0] * direction).sum(-1)
             for direction in self.directions(rows)
         )
         return ((weighted * gradient).sum(-1) / 2 - divergence).mean()

@@ -73,9 +73,7 @@ def bounded_estimate(draw_log_weights: Callable[[int], Tensor], margin: float) -
     The interval is the empirical Bernstein confidence sequence of Waudby-Smith and Ramdas (2024), with its
     centre and bet fixed by a pilot. It holds at every sample size at once, so it may decide when to stop.
     """
-    variance, centre = (
-        float(moment) for moment in torch.var_mean(draw_log_weights(PILOT_DRAWS).double().exp())
-    )
+    variance, centre = (float(moment) for moment in torch.var_mean(draw_log_weights(PILOT_DRAWS).double().exp()))
     wanted = centre * -math.expm1(-margin)
     bet = wanted / (variance + 2 * wanted)
     confidence, curvature = math.log(2 / 0.05), -math.log1p(-bet) - bet
@@ -88,9 +86,7 @@ def bounded_estimate(draw_log_weights: Callable[[int], Tensor], margin: float) -
         error = (confidence + curvature * float((weights - centre).square().sum())) / (bet * count)
         if (shortfall := error / (mean * -math.expm1(-margin))) <= 1:
             lower, upper = math.log(mean - error), math.log(mean + error)
-            return LogPartition(
-                math.log(mean), lower, upper, effective_sample_size(weights.log()), count, "bounded"
-            )
+            return LogPartition(math.log(mean), lower, upper, effective_sample_size(weights.log()), count, "bounded")
         needed = count * min(shortfall**2, 2)
 
 

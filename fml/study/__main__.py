@@ -49,10 +49,10 @@ def collect(destination: Path, runs: list[Path]) -> None:
 
 
 @app.command()
-def report(results: Path, destination: Path, settings: str, runs: list[Path]) -> None:
+def report(results: Path, destination: Path, settings: str, runs: list[Path], alone: bool = False) -> None:
     from fml.study.report.build import build_report
 
-    build_report(results, destination, json.loads(settings), runs)
+    build_report(results, destination, json.loads(settings), runs, linked=not alone)
 
 
 if __name__ == "__main__":

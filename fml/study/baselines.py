@@ -22,9 +22,7 @@ def fit_validated_mixture(split: Split, seed: int) -> GaussianMixture:
     rows, validation = split.for_validation()
     mixture = partial(GaussianMixture, reg_covar=1e-5, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        scores = {
-            size: mixture(size).fit(rows).score(validation) for size in MIXTURE_SIZES if size <= len(rows)
-        }
+        scores = {size: mixture(size).fit(rows).score(validation) for size in MIXTURE_SIZES if size <= len(rows)}
         return mixture(max(scores, key=scores.__getitem__)).fit(split.train)
 
 
@@ -32,12 +30,11 @@ def fit_flow(
     kind: Callable[..., zuko.flows.Flow], split: Split, max_epochs: int, device: torch.device
 ) -> zuko.flows.Flow:
     """A zuko flow of four transforms, each with two hidden layers of 64."""
-    rows, validation = (
-        torch.tensor(part, dtype=torch.float32, device=device) for part in split.for_validation()
-    )
+    rows, validation = (torch.tensor(part, dtype=torch.float32, device=device) for part in split.for_validation())
     flow = kind(rows.shape[1], transforms=4, hidden_features=(64, 64)).to(device)
     optimizer = torch.optim.Adam(flow.parameters(), fused=True)
-    epoch, batches = math.ceil(len(rows) / BATCH_SIZE), []
+    epoch = math.ceil(len(rows) / BATCH_SIZE)
+    batches: list[Tensor] = []
 
     def loss(step: int) -> Tensor:
         if step % epoch == 0:

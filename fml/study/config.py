@@ -25,7 +25,7 @@ def load_config(overrides: Mapping[str, Any], root: Path = Path()) -> Config:
     overrides = _merged({}, overrides)
     if "experiments" in overrides:
         overrides["experiments"] = _with_numbers(overrides["experiments"])
-    scale = overrides.get("scale", defaults["scale"])
+    scale = (defaults | overrides)["scale"]
     scales = {path.stem: path for path in sorted((root / WORKFLOW / "scales").glob("*.yaml"))}
     require_known("scale", "scale", scale, scales)
     config = _merged(_merged(defaults, _read(scales[scale])), overrides)
@@ -38,13 +38,7 @@ def load_config(overrides: Mapping[str, Any], root: Path = Path()) -> Config:
         _raise_readable(error)
     known_families = list(dict.fromkeys(map(family_of, config["experiments"])))
     families = config["families"]
-    families = (
-        known_families
-        if families == "all"
-        else families.split(",")
-        if isinstance(families, str)
-        else families
-    )
+    families = known_families if families == "all" else families.split(",") if isinstance(families, str) else families
     for family in families:
         require_known("families", "family", family, known_families)
     config["families"] = [family for family in known_families if family in families]
@@ -75,9 +69,7 @@ def require_known(where: str, kind: str, name: Any, known: Collection[str]) -> N
 
 
 def _checked_experiment(name: str, block: Config, root: Path) -> Config:
-    settable = [
-        key for key in notebook_defaults(root / NOTEBOOKS / f"{name}.ipynb") if key not in SET_BY_THE_WORKFLOW
-    ]
+    settable = [key for key in notebook_defaults(root / NOTEBOOKS / f"{name}.ipynb") if key not in SET_BY_THE_WORKFLOW]
     for key in block["parameters"]:
         require_known(f"experiments.{name}.parameters", "notebook parameter", key, settable)
     return block
@@ -86,9 +78,7 @@ def _checked_experiment(name: str, block: Config, root: Path) -> Config:
 def _checked_table(name: str, entry: str | Config, root: Path) -> Config:
     entry = {"path": entry} if isinstance(entry, str) else entry
     if name in (*DATASET_FILES, *BUNDLED_TABLES):
-        raise ConfigError(
-            f"tables.{name}: that name belongs to one of the study's data sets. Choose another."
-        )
+        raise ConfigError(f"tables.{name}: that name belongs to one of the study's data sets. Choose another.")
     path = Path(entry["path"]).expanduser()
     if not (root / path).is_file():
         raise ConfigError(f"tables.{name}: there is no file {path}.")

@@ -51,9 +51,7 @@ class Study:
                     for family in self.config["families"]
                 },
                 "datasets": list(dict.fromkeys(datasets)),
-                "tables": {
-                    name: table["path"] for name, table in self.config["tables"].items() if name in datasets
-                },
+                "tables": {name: table["path"] for name, table in self.config["tables"].items() if name in datasets},
             }
         )
 
@@ -90,10 +88,7 @@ class Study:
 
 def _jobs_of(block: Config) -> dict[str, Job]:
     axes = {"dataset": block["datasets"], "method": block["methods"], "seed": list(range(block["seeds"]))}
-    groups = [
-        [[value] for value in values] if axis in block["job_per"] else [values]
-        for axis, values in axes.items()
-    ]
+    groups = [[[value] for value in values] if axis in block["job_per"] else [values] for axis, values in axes.items()]
     jobs = {}
     for datasets, methods, seeds in product(*groups):
         labels = {"dataset": datasets[0], "method": methods[0], "seed": f"seed-{seeds[0]}"}

@@ -16,9 +16,7 @@ def check_normaliser(
     metrics = {} if fit.learned_log_partition is None else {"log_z_learned": fit.learned_log_partition}
     for method, proposal in (("importance", fit.proposal.distribution), ("hais", start)):
         with suppress(PoorProposalError):
-            estimate = fml.log_partition(
-                fit.energy, proposal, method, samples=samples, chains=chains, steps=steps
-            )
+            estimate = fml.log_partition(fit.energy, proposal, method, samples=samples, chains=chains, steps=steps)
             metrics[f"log_z_{method}"] = estimate.value
             metrics[f"log_z_{method}_margin"] = estimate.upper - estimate.value
     return metrics

@@ -11,12 +11,8 @@ def dot_chart(rows: pd.DataFrame, label: str, *, log: bool = False) -> Figure:
     """One panel per data set, one line per method, one dot per seed."""
     datasets, methods = list(rows.dataset.unique()), list(rows.method.unique())
     columns = min(len(datasets), 5)
-    figure, axes = panels(
-        -(-len(datasets) // columns), columns, max(2.1, 6 / columns), 0.9 + 0.22 * len(methods)
-    )
-    colours = {
-        method: COLOURS[1] if method.startswith(("fml", "nsvgd")) else COLOURS[0] for method in methods
-    }
+    figure, axes = panels(-(-len(datasets) // columns), columns, max(2.1, 6 / columns), 0.9 + 0.22 * len(methods))
+    colours = {method: COLOURS[1] if method.startswith(("fml", "nsvgd")) else COLOURS[0] for method in methods}
     for index, (axis, dataset) in enumerate(zip(axes.flat, datasets, strict=False)):
         sns.stripplot(
             rows[rows.dataset == dataset],
@@ -60,9 +56,7 @@ def line_chart(rows: pd.DataFrame, x: str, labels: tuple[str, str], *, scales: t
         axis.tick_params(which="minor", labelbottom=False, labelleft=False)
         axis.get_legend().remove()
     entries = {
-        label: handle
-        for axis in axes.flat
-        for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
+        label: handle for axis in axes.flat for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
     }
     figure.legend(entries.values(), entries, loc="outside upper center", ncols=6, frameon=False)
     return figure

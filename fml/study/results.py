@@ -20,7 +20,7 @@ def write_results(results: pd.DataFrame, path: Path) -> None:
 
 def read_results(path: Path) -> pd.DataFrame:
     text = dict.fromkeys(["family", "dataset", "method", "metric"], str)
-    return pd.read_csv(path, dtype=text | {"seed": int, "value": float}, keep_default_na=False)  # type: ignore[arg-type]
+    return pd.read_csv(path, dtype=text | {"seed": int, "value": float}, keep_default_na=False)
 
 
 def collect(runs: Iterable[Path], path: Path) -> None:

@@ -26,9 +26,7 @@ class NotebookError(RuntimeError):
     """A notebook failed, or ended without writing its results."""
 
 
-def run_notebook(
-    notebook: Path, executed: Path, output: Path, parameters: dict[str, Any], threads: int
-) -> None:
+def run_notebook(notebook: Path, executed: Path, output: Path, parameters: dict[str, Any], threads: int) -> None:
     """`executed` keeps the cells that ran, whether or not the notebook succeeds."""
     known = notebook_defaults(notebook)
     for name in parameters:
@@ -36,9 +34,7 @@ def run_notebook(
     executed.parent.mkdir(parents=True, exist_ok=True)
     environment = dict.fromkeys(THREAD_VARIABLES, str(threads))
     if not PACKAGE.is_relative_to(sys.prefix):
-        environment["PYTHONPATH"] = os.pathsep.join(
-            filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")])
-        )
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")]))
     # A socket's path must be short and on this node, which a cluster's TMPDIR need not be.
     with tempfile.TemporaryDirectory(prefix="fml-", dir="/tmp") as scratch:
         command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]

@@ -38,12 +38,7 @@ def notebook_defaults(notebook: Path) -> dict[str, Any]:
 
 def assignments(source: str) -> dict[str, ast.expr]:
     statements = [node for node in ast.parse(source).body if isinstance(node, ast.Assign)]
-    return {
-        target.id: node.value
-        for node in statements
-        for target in node.targets
-        if isinstance(target, ast.Name)
-    }
+    return {target.id: node.value for node in statements for target in node.targets if isinstance(target, ast.Name)}
 
 
 def _code_cells(notebook: Path) -> list[tuple[str, list[str]]]:
@@ -51,9 +46,7 @@ def _code_cells(notebook: Path) -> list[tuple[str, list[str]]]:
     cells = [cell for cell in json.loads(notebook.read_text("utf-8"))["cells"] if cell["cell_type"] == "code"]
     return [
         (
-            "\n".join(
-                line for line in "".join(cell["source"]).splitlines() if not line.startswith(("%", "!"))
-            ),
+            "\n".join(line for line in "".join(cell["source"]).splitlines() if not line.startswith(("%", "!"))),
             cell["metadata"].get("tags", []),
         )
         for cell in cells

@@ -67,17 +67,13 @@ def server(monkeypatch):
 def get(server, tmp_path):
     def get(*paths):
         urls = tuple(f"http://127.0.0.1:{server.server_port}{path}" for path in paths)
-        source = Source(
-            "table.csv", hashlib.sha256(CONTENT).hexdigest(), urls, "", "", archived="." in paths[0]
-        )
+        source = Source("table.csv", hashlib.sha256(CONTENT).hexdigest(), urls, "", "", archived="." in paths[0])
         return fetch(source, tmp_path / "raw" / "table.csv", pause=0)
 
     return get
 
 
-@pytest.mark.parametrize(
-    "paths", [["/plain"], ["/good.zip"], ["/good.tar.gz"], ["/flaky"], ["/absent", "/plain"]]
-)
+@pytest.mark.parametrize("paths", [["/plain"], ["/good.zip"], ["/good.tar.gz"], ["/flaky"], ["/absent", "/plain"]])
 def test_a_download_leaves_the_verified_file_and_nothing_else(get, paths, tmp_path):
     assert get(*paths).read_bytes() == CONTENT
     assert [path.name for path in tmp_path.rglob("*")] == ["raw", "table.csv"]

@@ -25,9 +25,7 @@ def read(tmp_path_factory):
     def read(text, notes=None, columns=(), **dialect):
         path = tmp_path_factory.getbasetemp() / "table.txt"
         path.write_bytes(text.encode() if isinstance(text, str) else text)
-        return rows_to_fit(
-            read_table(path, Dialect(**dialect)), ([] if notes is None else notes).append, columns
-        )
+        return rows_to_fit(read_table(path, Dialect(**dialect)), ([] if notes is None else notes).append, columns)
 
     return read
 
@@ -41,9 +39,7 @@ def read(tmp_path_factory):
     title=st.sampled_from(["", "\ufeff", "Survey\n", "Survey of samples, 2026\nDraft\n\n"]),
     blank=st.sampled_from(["", "\n", "{0}{0}{0}\n"]),
 )
-def test_any_way_of_saving_gives_the_same_numbers(
-    read, separator, decimal, line_end, quoting, header, title, blank
-):
+def test_any_way_of_saving_gives_the_same_numbers(read, separator, decimal, line_end, quoting, header, title, blank):
     text = TABLE.to_csv(index=False, sep=separator, decimal=decimal, quoting=quoting, header=header)
     text = (title if header else "") + text.replace("\n", "\n" + blank.format(separator))
     rows = read(text.replace("\n", line_end))
@@ -173,7 +169,5 @@ def test_text_never_becomes_a_formula(tmp_path):
     assert read_table(tmp_path / "out.csv").cells.columns[0] == "=name"
     write_table(table, tmp_path / "out.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
-    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [
-        (text, "s") for text in ["=name", *FORMULAS]
-    ]
+    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [(text, "s") for text in ["=name", *FORMULAS]]
     assert (sheet["B2"].value, sheet["C2"].value) == ("007", -2.5)

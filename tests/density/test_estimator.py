@@ -156,9 +156,7 @@ def test_pipelines_searches_and_pickles(model):
 
 def test_without_the_correction_it_is_exactly_the_proposal(model):
     rows, proposal = banana(100, seed=1), FenchelDensity(correction=False, random_state=0).fit(banana(2000))
-    correction = (
-        model._density.model.terms(model._density.encode(rows))[1].numpy() - model.log_partition_.value
-    )
+    correction = model._density.model.terms(model._density.encode(rows))[1].numpy() - model.log_partition_.value
     assert proposal.log_partition_.value == 0
     assert proposal.score_samples(rows) == pytest.approx(model.score_samples(rows) - correction, abs=1e-5)
 
@@ -199,9 +197,7 @@ class TestConditional:
     @pytest.mark.parametrize("context", [-1.5, 0.0, 2.2])
     def test_each_context_integrates_to_one_and_is_sampled_exactly(self, conditional, context):
         grid = np.linspace(-6, 30, 7201)
-        cumulative = (
-            np.exp(conditional.score_samples(pd.DataFrame({"x": context, "y": grid}))).cumsum() * 0.005
-        )
+        cumulative = np.exp(conditional.score_samples(pd.DataFrame({"x": context, "y": grid}))).cumsum() * 0.005
         assert cumulative[-1] == pytest.approx(1, abs=0.015)
         cumulative /= cumulative[-1]
         samples = conditional.sample(20_000, random_state=0, given=pd.DataFrame({"x": [context]}))

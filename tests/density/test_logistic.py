@@ -5,9 +5,7 @@ from fml.density.logistic import logistic_mixture_log_prob
 
 
 def test_value_and_gradient_match_the_plain_formula():
-    logits, means, log_precisions = parameters = [
-        torch.randn(3, 2, 4, 9).double().requires_grad_() for _ in range(3)
-    ]
+    logits, means, log_precisions = parameters = [torch.randn(3, 2, 4, 9).double().requires_grad_() for _ in range(3)]
     targets, log_slopes = torch.randn(2, 3, 2, 1, 9).double()
     targets[0, :, :, 0] = 1e6
     residuals = (targets - means) * log_precisions.exp()
@@ -16,6 +14,4 @@ def test_value_and_gradient_match_the_plain_formula():
     found = logistic_mixture_log_prob(logits, means, log_precisions, targets, log_slopes)
     torch.testing.assert_close(found, expected)
     upstream = torch.randn_like(found)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(value, parameters, upstream) for value in (found, expected))
-    )
+    torch.testing.assert_close(*(torch.autograd.grad(value, parameters, upstream) for value in (found, expected)))

@@ -83,9 +83,7 @@ def test_a_rounded_column_does_not_run_away(rng):
 
 
 def test_inflated_zeros_come_back_as_zeros(rng):
-    rows = np.column_stack(
-        [np.where(rng.random(2000) < 0.4, 0, rng.gamma(3, size=2000)), rng.normal(size=2000)]
-    )
+    rows = np.column_stack([np.where(rng.random(2000) < 0.4, 0, rng.gamma(3, size=2000)), rng.normal(size=2000)])
     assert (fit(rows).sample(5000, random_state=0)[:, 0] == 0).mean() == pytest.approx(0.4, abs=0.05)
 
 
@@ -113,9 +111,7 @@ def test_a_constant_column_is_named_left_out_and_restored(rng):
 
 def test_heavy_tails(rng):
     rows = rng.standard_cauchy((6000, 2))
-    assert fit(rows[:2000]).score(rows[2000:]) == pytest.approx(
-        stats.cauchy.logpdf(rows[2000:]).sum(1).mean(), abs=0.1
-    )
+    assert fit(rows[:2000]).score(rows[2000:]) == pytest.approx(stats.cauchy.logpdf(rows[2000:]).sum(1).mean(), abs=0.1)
 
 
 @pytest.mark.parametrize("wild", [1e3, 1e12, -1e300])
@@ -141,9 +137,7 @@ def test_precision_offsets_and_scales(rng, scale, shift, dtype):
 
 def test_further_rows_get_finite_and_ever_lower_scores(rng):
     model = fit(rng.normal(size=(500, 3)) * [1e-9, 1, 1])
-    scores = model.score_samples(
-        [[distance, distance, -distance] for distance in (10, 1e3, 1e9, 1e100, 1e308)]
-    )
+    scores = model.score_samples([[distance, distance, -distance] for distance in (10, 1e3, 1e9, 1e100, 1e308)])
     assert np.isfinite(scores).all()
     assert (np.diff([-30, *scores]) < 0).all()
 

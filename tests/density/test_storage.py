@@ -57,9 +57,7 @@ def test_a_damaged_file_is_refused(damage, tmp_path):
 
 def test_a_newer_file_and_another_programs_file_are_refused(tmp_path):
     with safe_open(FIXTURES / "v1-plain.fml", "pt") as file:
-        save_file(
-            load_file(FIXTURES / "v1-plain.fml"), tmp_path / "newer", file.metadata() | {"version": "99"}
-        )
+        save_file(load_file(FIXTURES / "v1-plain.fml"), tmp_path / "newer", file.metadata() | {"version": "99"})
     save_file({"weight": torch.ones(1)}, tmp_path / "other")
     with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         fml.load(tmp_path / "newer")

@@ -32,17 +32,13 @@ def data():
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_recovers_a_gaussian_and_its_normaliser(method, data, device):
     energy = Gaussian()
-    fit = fml.fit_energy(
-        energy, data, WIDE, method, steps=600, proposal_samples=512, random_state=0, device=device
-    )
+    fit = fml.fit_energy(energy, data, WIDE, method, steps=600, proposal_samples=512, random_state=0, device=device)
     mean, scale = energy.mean.detach().cpu(), energy.log_scale.detach().exp().cpu()
     assert mean == pytest.approx(data.mean(0), abs=0.06)
     assert scale == pytest.approx(data.std(0), rel=0.05)
     log_z = math.log(2 * math.pi * scale.prod())
     assert fit.log_partition.value == pytest.approx(log_z, abs=0.03)
-    assert fit.log_prob(data[:50]).cpu() == pytest.approx(
-        Normal(mean, scale).log_prob(data[:50]).sum(-1), abs=0.03
-    )
+    assert fit.log_prob(data[:50]).cpu() == pytest.approx(Normal(mean, scale).log_prob(data[:50]).sum(-1), abs=0.03)
     if method in ("fml", "nce"):
         assert fit.learned_log_partition == pytest.approx(log_z, abs=0.05)
 
@@ -65,9 +61,7 @@ def test_every_method_respects_a_support_that_cuts_the_density_off(method):
         disp=False,
     )
     energy = Gaussian(1)
-    fit = fml.fit_energy(
-        energy, rows, Uniform(0.0, 3.0), method, steps=700, learning_rate=0.02, random_state=0
-    )
+    fit = fml.fit_energy(energy, rows, Uniform(0.0, 3.0), method, steps=700, learning_rate=0.02, random_state=0)
     assert (energy.mean.item(), energy.log_scale.exp().item()) == pytest.approx((mean, scale), abs=0.15)
     assert fit.log_prob([-0.1, 3.1]).tolist() == [-math.inf, -math.inf]
 

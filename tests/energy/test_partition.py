@@ -48,9 +48,7 @@ def test_hais_on_a_quartic_energy(columns):
 def test_hais_adapts_to_a_correlated_badly_scaled_target():
     factor = torch.tensor([[1.0, 0, 0], [0.99, 0.02, 0], [0, 0, 0.003]])
     target = MultivariateNormal(torch.ones(3), scale_tril=factor)
-    assert_close(
-        fml.log_partition(lambda x: 5 - target.log_prob(x), Normal(torch.zeros(3), 2.0), "hais"), -5, 0.1
-    )
+    assert_close(fml.log_partition(lambda x: 5 - target.log_prob(x), Normal(torch.zeros(3), 2.0), "hais"), -5, 0.1)
 
 
 @pytest.mark.parametrize("method", ["importance", "hais"])
@@ -73,9 +71,7 @@ def test_the_effective_sample_size_matches_its_closed_form():
 @pytest.mark.parametrize(("method", "trials"), [("importance", 300), ("hais", 100)])
 def test_the_interval_covers_about_95_times_in_100(method, trials):
     options = {"samples": 2000, "chains": 200, "steps": 10}
-    estimates = [
-        fml.log_partition(gaussian(0.5, 0.7), Normal(0.0, 1.0), method, **options) for _ in range(trials)
-    ]
+    estimates = [fml.log_partition(gaussian(0.5, 0.7), Normal(0.0, 1.0), method, **options) for _ in range(trials)]
     covered = sum(estimate.lower <= gaussian_log_z(0.7, 1) <= estimate.upper for estimate in estimates)
     assert stats.binomtest(covered, trials, 0.95).pvalue > 0.001
 
@@ -139,8 +135,6 @@ def test_hais_agrees_with_tensorflow_probability():
     def energy(rows):
         return rows.square().sum(-1) / 4 + (rows[:, 1:] - rows[:, :-1].square() / 2).square().sum(-1)
 
-    theirs = subprocess.run(
-        [sys.executable, "-c", TENSORFLOW_AIS], capture_output=True, text=True, check=True
-    )
+    theirs = subprocess.run([sys.executable, "-c", TENSORFLOW_AIS], capture_output=True, text=True, check=True)
     ours = fml.log_partition(energy, Normal(torch.zeros(4), 2.0), "hais", chains=2000)
     assert ours.value == pytest.approx(float(theirs.stdout), abs=0.08)

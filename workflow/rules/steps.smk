@@ -99,3 +99,29 @@ rule html_report:
     shell:
         "{params.python:q} -m fml.study report {input.results:q} {output.index:q} {params.settings:q} "
         "{input.runs:q} 2>&1 | tee {log:q}"
+
+
+# The committed snapshot: the same page without its links to other files, and the results behind it.
+rule publish:
+    input:
+        results=rules.collect.output,
+        runs=study.run_folders(),
+        sources=report_sources(),
+    output:
+        index=REPORTS / "published" / "index.html",
+        results=REPORTS / "published" / "results.csv",
+    log:
+        LOGS / study.config["scale"] / "publish.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1500,
+        runtime=20,
+    params:
+        python=PYTHON,
+        settings=study.report_settings(),
+    shell:
+        "{params.python:q} -m fml.study report --alone {input.results:q} {output.index:q} {params.settings:q} "
+        "{input.runs:q} 2>&1 | tee {log:q} && cp {input.results:q} {output.results:q}"

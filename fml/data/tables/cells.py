@@ -40,9 +40,7 @@ def plain(numbers: pd.Series, decimal: str) -> pd.Series:
 
 def decimal_mark(columns: pd.DataFrame, separator: str) -> str:
     """The mark that the cells prove. A cell such as 1,234 proves neither, and alone it is an error."""
-    if separator != ";" and not any(
-        cells.str.contains(",", regex=False).any() for _, cells in columns.items()
-    ):
+    if separator != ";" and not any(cells.str.contains(",", regex=False).any() for _, cells in columns.items()):
         return "."
     dots, commas, doubt = 0, 0, None
     for name, cells in columns.items():
@@ -52,7 +50,5 @@ def decimal_mark(columns: pd.DataFrame, separator: str) -> str:
         if doubt is None and len(either := marked[as_dot & as_comma]):
             doubt = f"Row {either.index[0]}, column {name!r}: {either.iloc[0]!r}"
     if doubt and dots == commas:
-        raise ValueError(
-            f"{doubt} could be a decimal or thousands. Say which with --decimal . or --decimal ,"
-        )
+        raise ValueError(f"{doubt} could be a decimal or thousands. Say which with --decimal . or --decimal ,")
     return "," if commas > dots else "."

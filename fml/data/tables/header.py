@@ -32,20 +32,14 @@ def find_header(rows: Sequence[Row], header: bool | None) -> tuple[Row | None, i
     named = [i for i in range(first) if _names_columns(rows[i][1], numeric)]
     if named:
         last = named[-1]
-        if (
-            last - 1 in named
-            and rows[last - 1][0] == rows[last][0] - 1
-            and _same_shape(rows[last - 1], rows[last])
-        ):
+        if last - 1 in named and rows[last - 1][0] == rows[last][0] - 1 and _same_shape(rows[last - 1], rows[last]):
             raise ValueError(
                 f"Rows {rows[last - 1][0]} and {rows[last][0]} ({rows[last][1][numeric[0]]!r}, ...) both look "
                 "like a header. Delete one, or pass --skip-rows."
             )
         return rows[last], last + 1
     start = next((i for i, (_, cells) in enumerate(rows[:first]) if not _is_title(cells, width)), first)
-    if start < len(rows) and _numbers_as_names(
-        rows[start], [cells for _, cells in rows[start + 1 :]], numeric
-    ):
+    if start < len(rows) and _numbers_as_names(rows[start], [cells for _, cells in rows[start + 1 :]], numeric):
         return rows[start], start + 1
     return None, start
 
@@ -101,6 +95,4 @@ def _numbers_as_names(row: Row, below: list[list[str]], numeric: list[int]) -> b
     fractions = any(not other[j].lstrip("-").isdecimal() for other in below for j in numeric[1:] if other[j:])
     if "0" in cells[:2] and fractions:
         return True
-    raise ValueError(
-        f"Row {number} ({', '.join(cells[:4])}) could be a header or data. Pass --header or --no-header."
-    )
+    raise ValueError(f"Row {number} ({', '.join(cells[:4])}) could be a header or data. Pass --header or --no-header.")

@@ -95,9 +95,7 @@ def complete_rows(table: Table, names: Sequence[str]) -> pd.DataFrame:
     for name, cell in table.cells.iloc[-1].items():
         labelled = isinstance(cell, str) and re.fullmatch(SUMMARY_LABEL, cell.strip())
         if labelled and (table.cells[name] == cell).sum() == 1:
-            raise ValueError(
-                f"Row {table.cells.index[-1]} is a {cell!r} row and not an observation. Delete it."
-            )
+            raise ValueError(f"Row {table.cells.index[-1]} is a {cell!r} row and not an observation. Delete it.")
     rows = table.numbers(names).dropna()
     whole = ((rows % 1 == 0) & (rows.abs() < 2**63)).all()
     return rows.astype(dict.fromkeys(whole.index[whole], "int64"))

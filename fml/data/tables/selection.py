@@ -39,9 +39,7 @@ def rows_to_fit(
         gaps = table.numbers(names).isna().sum()
         worst = f"{gaps.idxmax()!r} lacks {gaps.max():,}"
         if len(rows) < MIN_ROWS:
-            raise ValueError(
-                f"Too few rows are complete: {len(rows)} of {len(table.cells):,}; {worst}. Exclude it."
-            )
+            raise ValueError(f"Too few rows are complete: {len(rows)} of {len(table.cells):,}; {worst}. Exclude it.")
         report(f"Left out {counted(dropped, 'incomplete row')} of {len(table.cells):,} ({worst}).")
     return rows
 
@@ -58,9 +56,7 @@ def matching_numbers(table: Table, names: Sequence[str | int], report: Report) -
             raise ValueError(
                 f"The table lacks the model's columns {missing[:12]}. It has {list(table.cells.columns)[:30]}."
             )
-        report(
-            f"Matched the model's {counted(len(names), 'column')} to the table's numeric ones by position."
-        )
+        report(f"Matched the model's {counted(len(names), 'column')} to the table's numeric ones by position.")
     return table.numbers(found).set_axis(list(names), axis=1)
 
 

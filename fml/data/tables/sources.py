@@ -78,11 +78,7 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
             if len(cells) != width or not is_number(cell)
         )
 
-    if any(
-        _fences_numbers(rows)
-        for separator, rows in splits.items()
-        if separator not in (WHITESPACE, ONE_COLUMN)
-    ):
+    if any(_fences_numbers(rows) for separator, rows in splits.items() if separator not in (WHITESPACE, ONE_COLUMN)):
         splits.pop(WHITESPACE, None)  # The spaces are then inside text, such as "sample 12".
     best = min(splits, key=unexplained, default=ONE_COLUMN)
     if best in (",", WHITESPACE) and unexplained(ONE_COLUMN) == 0:

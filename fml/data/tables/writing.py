@@ -38,9 +38,7 @@ def write_table(table: pd.DataFrame, path: Path | None) -> None:
 
 def _write_text(table: pd.DataFrame, file: TextIO, separator: str) -> None:
     safe = table.apply(lambda cells: cells if pd.api.types.is_numeric_dtype(cells) else _inert(cells))
-    safe.to_csv(
-        file, sep=separator, index=False, header=list(_inert(pd.Series(table.columns))), lineterminator="\n"
-    )
+    safe.to_csv(file, sep=separator, index=False, header=list(_inert(pd.Series(table.columns))), lineterminator="\n")
 
 
 def _inert(cells: pd.Series) -> pd.Series:

@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+import tempfile
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -45,7 +46,13 @@ def build_report(
     results_file: Path, index: Path, settings: dict[str, Any], runs: list[Path], linked: bool = True
 ) -> None:
     """With `linked` false, the page stands alone, without the files that it would link to."""
-    folder, results = index.parent, read_results(results_file)
+    with tempfile.TemporaryDirectory() as unkept:
+        page = _page(read_results(results_file), index.parent if linked else Path(unkept), settings, runs, linked)
+    with atomic_path(index) as scratch:
+        scratch.write_text(page, "utf-8")
+
+
+def _page(results: pd.DataFrame, folder: Path, settings: dict[str, Any], runs: list[Path], linked: bool) -> str:
     for name in ("figures", "tables"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     details = {run: json.loads((run / "run.json").read_text()) for run in runs}
@@ -75,15 +82,13 @@ def build_report(
             }
         )
     machines = pd.DataFrame([detail["machine"] for detail in details.values()])
-    page = templates.get_template("index.html").render(
+    return templates.get_template("index.html").render(
         scale=settings["scale"],
         experiments=experiments,
         linked=linked,
         machine={key: values.unique() for key, values in machines.items()},
         files=_data_files(settings),
     )
-    with atomic_path(index) as scratch:
-        scratch.write_text(page, "utf-8")
 
 
 def _section(experiment: str, results: pd.DataFrame) -> Section:
@@ -119,8 +124,7 @@ def _data_files(settings: dict[str, Any]) -> list[tuple[str, str, str]]:
     names = dict.fromkeys(name for dataset in settings["datasets"] for name in DATASET_FILES.get(dataset, ()))
     sources = [SOURCES[name] for name in names]
     return [(source.name, f"{source.credit}; {source.licence}", source.sha256) for source in sources] + [
-        (Path(path).name, f"Your own, as {name}", sha256_of(Path(path)))
-        for name, path in settings["tables"].items()
+        (Path(path).name, f"Your own, as {name}", sha256_of(Path(path))) for name, path in settings["tables"].items()
     ]
 
 
@@ -136,8 +140,6 @@ def _templates() -> Environment:
         "heading": tables.heading,
         "body": tables.body,
         "kind": lambda block: type(block).__name__,
-        "python": lambda code: Markup(
-            highlight(code, PythonLexer(), HtmlFormatter(noclasses=True, nobackground=True))
-        ),
+        "python": lambda code: Markup(highlight(code, PythonLexer(), HtmlFormatter(noclasses=True, nobackground=True))),
     }
     return templates

@@ -20,9 +20,7 @@ def normaliser_section(name: str, results: pd.DataFrame, paper_method: str) -> S
     rows = results[results.metric.isin(LABELS)]
     if not rows.metric.isin(["log_z_importance", "log_z_hais"]).any():
         return Section()
-    fits = rows.pivot_table("value", ["dataset", "method", "seed"], "metric", sort=False).reindex(
-        columns=list(LABELS)
-    )
+    fits = rows.pivot_table("value", ["dataset", "method", "seed"], "metric", sort=False).reindex(columns=list(LABELS))
     first = fits.xs(rows.seed.min(), level="seed").dropna(axis=1, how="all").rename(columns=LABELS)
     caption = (
         "log Z of the first seed's models, with the half-widths of the 95% intervals. A dash is an estimate "

@@ -37,9 +37,7 @@ def summary(
     spread = rows.pivot_table("value", index, columns, "std", sort=False).reindex_like(mean)
     ranked = mean.drop(index=list(unranked), errors="ignore") if unranked else mean
     best = None if better is None else ranked.eq(ranked.max() if better == "higher" else ranked.min())
-    return Table(
-        name, caption, mean, spread, None if best is None else best.reindex_like(mean).eq(True), digits
-    )
+    return Table(name, caption, mean, spread, None if best is None else best.reindex_like(mean).eq(True), digits)
 
 
 def beats(

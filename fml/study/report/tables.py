@@ -32,16 +32,11 @@ def body(table: Table) -> list[tuple[str, list[Cell]]]:
         best = table.best is not None and bool(table.best.iat[i, j])
         return Cell(_number(table.mean.iat[i, j], table.digits), spread, best)
 
-    return [
-        (_label(row), [cell(i, j) for j in range(table.mean.shape[1])])
-        for i, row in enumerate(table.mean.index)
-    ]
+    return [(_label(row), [cell(i, j) for j in range(table.mean.shape[1])]) for i, row in enumerate(table.mean.index)]
 
 
 def export(table: Table, folder: Path) -> None:
-    flat = (
-        table.mean if table.spread is None else table.mean.join(table.spread.rename(columns="{} sd".format))
-    )
+    flat = table.mean if table.spread is None else table.mean.join(table.spread.rename(columns="{} sd".format))
     flat.to_csv(folder / f"{table.name}.csv", float_format="%.6g")
     (folder / f"{table.name}.tex").write_text(latex(table), "utf-8")
 
@@ -68,7 +63,7 @@ def _label(label: object) -> str:
 
 
 def _number(value: object, digits: int) -> str:
-    return "" if pd.isna(value) else f"{value:z.{digits}f}"  # type: ignore[call-overload]
+    return "" if pd.isna(value) else f"{value:z.{digits}f}"
 
 
 def _escaped(text: str) -> str:

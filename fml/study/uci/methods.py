@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 import zuko
@@ -54,9 +55,7 @@ def _validated_mixture(case: Case, split: Split, proposal: Arrays, budget: Budge
 
 
 def _paper_mixture(case: Case, split: Split, proposal: Arrays, budget: Budget) -> Metrics:
-    mixture = MixtureProposal(
-        proposal["weights"], proposal["means"], proposal["covariances"], torch.device("cpu")
-    )
+    mixture = MixtureProposal(proposal["weights"], proposal["means"], proposal["covariances"], torch.device("cpu"))
     return _scored(mixture.log_prob(torch.tensor(split.test).float()).numpy(), float(proposal["seconds"]))
 
 
@@ -70,12 +69,8 @@ def _nsf(case: Case, split: Split, proposal: Arrays, budget: Budget) -> Metrics:
     return _scored(flow_log_prob(flow, split.test), watch.seconds)
 
 
-def _fenchel_density(
-    case: Case, split: Split, proposal: Arrays, budget: Budget, *, correction: bool
-) -> Metrics:
-    model = fml.FenchelDensity(
-        correction=correction, device=case.device, random_state=case.seed, progress=False
-    )
+def _fenchel_density(case: Case, split: Split, proposal: Arrays, budget: Budget, *, correction: bool) -> Metrics:
+    model = fml.FenchelDensity(correction=correction, device=case.device, random_state=case.seed, progress=False)
     with stopwatch() as watch:
         estimate = model.fit(split.train).log_partition_
     margin = {"log_z_margin": max(estimate.upper - estimate.value, estimate.value - estimate.lower)}
@@ -88,7 +83,7 @@ def _paper_recipe(
     """Batches of 128, and Adam at a constant 3e-4, which makes 6e-3 for the dual."""
     rows, validation = split.for_validation()
     potential, draws = (on_a_gaussian if bare else on_the_mixture)(proposal, rows, case.device)
-    warmup = {"dual_warmup": DUAL_WARMUP} if method == "fml" else {}
+    warmup: dict[str, Any] = {"dual_warmup": DUAL_WARMUP} if method == "fml" else {}
     with stopwatch() as watch:
         fit = fml.fit_energy(
             potential,
@@ -106,9 +101,7 @@ def _paper_recipe(
             progress=False,
             **warmup,
         )
-    metrics = check_normaliser(
-        fit, potential.base, budget.importance_samples, budget.hais_chains, budget.hais_steps
-    )
+    metrics = check_normaliser(fit, potential.base, budget.importance_samples, budget.hais_chains, budget.hais_steps)
     metrics["fit_seconds"] = watch.seconds + float(proposal["seconds"])
     # Both estimates err low when they miss mass, so the higher one gives the safer likelihood.
     if estimates := [metrics[name] for name in ("log_z_importance", "log_z_hais") if name in metrics]:

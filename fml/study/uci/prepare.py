@@ -44,9 +44,7 @@ def fit_proposal(split: Split, components: int, seed: int) -> Arrays:
     train, validation = split.for_validation()
     mixture = partial(GaussianMixture, min(components, len(train) // 2), random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        best = max(
-            (mixture(reg_covar=ridge).fit(train) for ridge in RIDGES), key=lambda fit: fit.score(validation)
-        )
+        best = max((mixture(reg_covar=ridge).fit(train) for ridge in RIDGES), key=lambda fit: fit.score(validation))
         final = mixture(reg_covar=best.reg_covar).fit(split.train)
     seconds = np.array(time.perf_counter() - start)
     return {
@@ -63,9 +61,7 @@ def load_prepared(dataset: str, seed: int, components: int, prepared: str | None
         split = prepare_split(dataset, seed)
         return split, fit_proposal(split, components, seed)
     folder = root() / prepared / dataset
-    return read_split(folder / f"split-{seed}.npz"), dict(
-        np.load(folder / f"proposal-{components}-{seed}.npz")
-    )
+    return read_split(folder / f"split-{seed}.npz"), dict(np.load(folder / f"proposal-{components}-{seed}.npz"))
 
 
 def read_split(path: Path) -> Split:
@@ -77,9 +73,7 @@ def save_arrays(arrays: Mapping[str, Any], path: Path) -> None:
         np.savez(scratch, **arrays)
 
 
-def _read_own(
-    path: str, columns: tuple[str, ...] = (), exclude: tuple[str, ...] = (), **dialect: Any
-) -> Floats:
+def _read_own(path: str, columns: tuple[str, ...] = (), exclude: tuple[str, ...] = (), **dialect: Any) -> Floats:
     from fml.data.tables.reading import Dialect, read_table
     from fml.data.tables.selection import rows_to_fit
 

@@ -31,9 +31,7 @@ def uci(results: pd.DataFrame) -> Section:
         ratio = times["nsf"] / times["fml"]
         claim = "FenchelDensity fits at least twice as fast as a neural spline flow."
         findings.append(Finding(claim, Verdict.of(ratio >= 2), f"Times as fast: {listing(ratio, '.1f')}."))
-    section = Section(
-        findings, [Prose("\n".join(f"- `{name}`: {METHOD_NOTES[name]}" for name in times.columns))]
-    )
+    section = Section(findings, [Prose("\n".join(f"- `{name}`: {METHOD_NOTES[name]}" for name in times.columns))])
     if len(likelihoods):
         caption = "Test log-likelihood in nats a row, in standardised units; higher is better."
         if lost := len(seconds) - len(likelihoods):

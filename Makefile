@@ -1,0 +1,36 @@
+PYTHON ?= python3
+SCALE ?= demo
+CORES ?= all
+
+BIN := .venv/bin
+READY := .venv/ready
+SNAKEMAKE := $(BIN)/snakemake --cores $(CORES) --keep-going --rerun-incomplete
+
+.PHONY: install report test lint publish
+
+report: $(READY)
+	$(SNAKEMAKE) all --config scale=$(SCALE)
+	@echo "$(CURDIR)/reports/$(SCALE)/index.html"
+
+test: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/snakemake --lint
+
+publish: $(READY)
+	$(SNAKEMAKE) publish --config scale=laptop
+
+install: $(READY)
+
+# PyTorch goes in first and alone, so that no other package's range can choose a different build of it.
+$(READY): pyproject.toml envs/constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c envs/constraints.txt "$$(grep '^torch==' envs/constraints.txt)"
+	$(BIN)/pip install --quiet -c envs/constraints.txt -e ".[dev]"
+	touch $@
