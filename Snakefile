@@ -1,4 +1,4 @@
-"""The Fenchel mini-max study. docs/workflow.md explains the settings; workflow/config.yaml holds them."""
+# The Fenchel mini-max study. workflow/config.yaml holds the settings, and docs/workflow.md explains them.
 
 from snakemake.utils import min_version
 
@@ -12,9 +12,9 @@ include: "workflow/rules/common.smk"
 
 
 rule all:
+    default_target: True
     input:
         study.folder / "index.html",
-    default_target: True
 
 
 include: "workflow/rules/steps.smk"

@@ -13,10 +13,11 @@ HOME_MODULES = {
     "PoorProposalError": "fml.energy.weights",
     "TrainingDivergedError": "fml.training",
     "fit_energy": "fml.energy.fit",
+    "fit_kernel_family": "fml.energy.kernel_family",
     "fit_sampler": "fml.samplers.neural",
     "load": "fml.density.estimator",
     "log_partition": "fml.energy.partition",
-    "svgd": "fml.samplers.stein",
+    "nonlinear_svgd": "fml.samplers.stein",
 }
 __all__ = list(HOME_MODULES)
 
@@ -25,11 +26,12 @@ if TYPE_CHECKING:
     from fml.density.estimator import load as load
     from fml.energy.fit import EnergyFit as EnergyFit
     from fml.energy.fit import fit_energy as fit_energy
+    from fml.energy.kernel_family import fit_kernel_family as fit_kernel_family
     from fml.energy.partition import log_partition as log_partition
     from fml.energy.weights import LogPartition as LogPartition
     from fml.energy.weights import PoorProposalError as PoorProposalError
     from fml.samplers.neural import fit_sampler as fit_sampler
-    from fml.samplers.stein import svgd as svgd
+    from fml.samplers.stein import nonlinear_svgd as nonlinear_svgd
     from fml.training import TrainingDivergedError as TrainingDivergedError
 
 

@@ -1,9 +1,10 @@
 """Small building blocks for energies, samplers and duals."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
 
 
 def mlp(
@@ -13,3 +14,22 @@ def mlp(
     for width_in, width_out in pairwise([inputs, *hidden]):
         layers += [nn.Linear(width_in, width_out), activation()]
     return nn.Sequential(*layers, nn.Linear(hidden[-1], outputs))
+
+
+class FourierNetwork(nn.Module):
+    """A function of rows that starts at zero. Its sinusoidal first layer learns fine detail quickly.
+
+    `frequency` is the typical one, in radians per unit of the rows (Tancik et al., 2020).
+    """
+
+    def __init__(self, inputs: int, hidden: Sequence[int], frequency: float, outputs: int = 1) -> None:
+        super().__init__()
+        self.waves = nn.Linear(inputs, hidden[0])
+        nn.init.normal_(self.waves.weight, std=frequency)
+        nn.init.uniform_(self.waves.bias, -math.pi, math.pi)
+        self.body = mlp(hidden[0], hidden[1:], outputs)
+        for parameter in self.body[-1].parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.body(self.waves(rows).sin())

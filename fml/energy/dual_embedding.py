@@ -3,7 +3,6 @@
 import torch
 import zuko
 from torch import Tensor, nn
-from torch.distributions import CatTransform, Transform, biject_to, constraints
 
 from fml.energy.objectives import Objective
 from fml.energy.proposal import ProposalStream, energies_of
@@ -23,8 +22,7 @@ class DualEmbedding(Objective):
         # Affine layers on one column compose to a Gaussian, so that case takes splines.
         kind = zuko.flows.MAF if data.shape[1] > 1 else zuko.flows.NSF
         self.flow = kind(data.shape[1], transforms=4, hidden_features=(64, 64)).to(data)
-        edges = zip(*(bound.tolist() for bound in self.proposal.bounds()), strict=True)
-        self.to_support = CatTransform([_onto(low, high) for low, high in edges], dim=-1)
+        self.to_support = self.proposal.bijection()
         unbounded = self.to_support.inv(data).clamp(-1e30, 1e30)
         self.centre, self.spread = unbounded.mean(0), unbounded.std(0, correction=0).clamp_min(1e-12)
         self.draws = data
@@ -49,10 +47,3 @@ class DualEmbedding(Objective):
 
     def flow_loss(self, step: int) -> Tensor:
         return (energies_of(self.energy, self.draws) + self.draw_log_probs).mean()
-
-
-def _onto(low: float, high: float) -> Transform:
-    """A bijection from the real line to the interval."""
-    if high == torch.inf:
-        return biject_to(constraints.real if low == -torch.inf else constraints.greater_than(low))
-    return biject_to(constraints.less_than(high) if low == -torch.inf else constraints.interval(low, high))

@@ -14,6 +14,7 @@ from torch.distributions import Distribution
 
 from fml.energy import objectives
 from fml.energy.dual_embedding import DualEmbedding
+from fml.energy.hais import annealed_samples
 from fml.energy.partition import log_partition
 from fml.energy.proposal import Proposal, ProposalStream, energies_of, log_weights_of
 from fml.energy.weights import LogPartition, PoorProposalError
@@ -54,6 +55,12 @@ class EnergyFit:
         rows = self.proposal.as_rows(rows, "rows")
         energies = torch.cat([energies_of(self.energy, part) for part in rows.split(65_536)])
         return (-energies - self.log_partition.value).masked_fill(~self.proposal.contains(rows), -math.inf)
+
+    def sample(self, count: int, random_state: int | None = None) -> Tensor:
+        """Rows by sequential Monte Carlo from the proposal: close to independent and exact, but neither."""
+        require_counts(count=count)
+        with seeded(random_state):
+            return annealed_samples(self.energy, self.proposal, count)
 
 
 def fit_energy(
@@ -108,7 +115,7 @@ def fit_energy(
     keep_freed_memory()
     with seeded(random_state):
         source = Proposal(proposal, energy)
-        rows = _covered_rows(source, data, "data")
+        rows = covered_rows(source, data, "data")
         objective = objective_type(energy, rows, ProposalStream(source, proposal_samples), batch_size, **options)
         make_optimizer = optimizer or partial(torch.optim.Adam, betas=(0.9, 0.99), fused=True)
         update = Update(objective.loss, make_optimizer(objective.parameter_groups(learning_rate)))
@@ -128,7 +135,7 @@ def fit_energy(
     return EnergyFit(frozen, source, history, objective.learned_log_partition, seed)
 
 
-def _covered_rows(proposal: Proposal, values: Any, name: str) -> Tensor:
+def covered_rows(proposal: Proposal, values: Any, name: str) -> Tensor:
     rows = proposal.as_rows(values, name).detach()
     if len(outside := (~proposal.contains(rows)).nonzero()):
         raise PoorProposalError(
@@ -146,5 +153,5 @@ def _covered_rows(proposal: Proposal, values: Any, name: str) -> Tensor:
 
 def _held_out_loss(energy: nn.Module, proposal: Proposal, validation: Any) -> Callable[[], float]:
     """The negative log-likelihood, with log Z from one fixed set of draws so that checks are comparable."""
-    rows, draws = _covered_rows(proposal, validation, "validation"), proposal.sample(VALIDATION_DRAWS)
+    rows, draws = covered_rows(proposal, validation, "validation"), proposal.sample(VALIDATION_DRAWS)
     return lambda: float(energies_of(energy, rows).mean() + log_mean_exp(log_weights_of(energy, *draws)))

@@ -19,6 +19,8 @@ from fml.energy.weights import PoorProposalError, effective_sample_size
 LEAPFROGS = 4
 PILOT_CHAINS = 256
 STAGE_SPREAD = 0.5  # The standard deviation of the log weights that one pilot stage may add.
+MIN_POPULATION = 2048
+FINAL_MOVES = 10
 MAX_STAGES = 400
 MAX_STEPS = 5000
 
@@ -31,8 +33,8 @@ class Stage(NamedTuple):
 
 def annealed_log_weights(energy: Energy, proposal: Proposal, count: int, steps: int | None) -> Tensor:
     """One log weight per chain. Without `steps`, their number grows until the weights are fairly even."""
-    terms: Terms = (lambda rows: -proposal.log_prob(rows), partial(energies_of, energy))
-    stages = _plan(terms, proposal)
+    terms = _path(energy, proposal)
+    stages, _ = _plan(terms, proposal, PILOT_CHAINS)
     if steps is not None:
         return _anneal(terms, proposal, stages, count, steps)
     # With perfect mixing the log weights' variance is (stages * spread)² / steps; aim well below 1.
@@ -42,6 +44,19 @@ def annealed_log_weights(energy: Energy, proposal: Proposal, count: int, steps: 
         if steps == MAX_STEPS or not effective_sample_size(log_weights) < count / 4:
             return log_weights
         steps = min(MAX_STEPS, 4 * steps)
+
+
+def annealed_samples(energy: Energy, proposal: Proposal, count: int) -> Tensor:
+    """The pilot's population, made large, after further moves that separate its resampled copies."""
+    terms = _path(energy, proposal)
+    stages, chains = _plan(terms, proposal, max(count, MIN_POPULATION))
+    for _ in range(FINAL_MOVES):
+        chains, _ = _move(terms, chains, 1.0, stages[-1].step_size, stages[-1].scale)
+    return chains.rows[:count]
+
+
+def _path(energy: Energy, proposal: Proposal) -> Terms:
+    return lambda rows: -proposal.log_prob(rows), partial(energies_of, energy)
 
 
 def _anneal(terms: Terms, proposal: Proposal, stages: list[Stage], count: int, steps: int) -> Tensor:
@@ -59,9 +74,9 @@ def _anneal(terms: Terms, proposal: Proposal, stages: list[Stage], count: int, s
     return log_weights
 
 
-def _plan(terms: Terms, proposal: Proposal) -> list[Stage]:
+def _plan(terms: Terms, proposal: Proposal, count: int) -> tuple[list[Stage], Chains]:
     """Sequential Monte Carlo with stages of equal difficulty."""
-    count = max(PILOT_CHAINS, 4 * proposal.columns)
+    count = max(count, 4 * proposal.columns)
     chains = evaluate(terms, proposal.sample(count)[0])
     stages: list[Stage] = []
     beta, step_size = 0.0, 0.5
@@ -85,7 +100,7 @@ def _plan(terms: Terms, proposal: Proposal) -> list[Stage]:
             if attempt > 0 and acceptance > 0.5:
                 break
         stages.append(Stage(beta, step_size, scale))
-    return stages
+    return stages, chains
 
 
 def _log_ratio(chains: Chains) -> Tensor:

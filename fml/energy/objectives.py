@@ -139,7 +139,7 @@ class ScoreMatching(Objective):
     def __init__(self, energy: nn.Module, data: Tensor, stream: ProposalStream, batch_size: int) -> None:
         super().__init__(energy, data, stream, batch_size)
         self.low, self.high = self.proposal.bounds()
-        self.margin = data.std(0, correction=0).clamp_min(1e-12) / 2
+        self.margin = edge_margin(data)
 
     def loss(self, step: int) -> Tensor:
         rows = self.batch().clone().requires_grad_()
@@ -160,6 +160,10 @@ class SlicedScoreMatching(ScoreMatching):
 
     def directions(self, rows: Tensor) -> Tensor:
         return (2 * torch.randint_like(rows, 2) - 1).unsqueeze(0)
+
+
+def edge_margin(data: Tensor) -> Tensor:
+    return data.std(0, correction=0).clamp_min(1e-12) / 2
 
 
 def edge_weights(rows: Tensor, low: Tensor, high: Tensor, margin: Tensor) -> Tensor:

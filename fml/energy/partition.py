@@ -9,9 +9,12 @@ from torch.distributions import Categorical, Distribution, Independent, MixtureS
 
 from fml.energy.hais import annealed_log_weights
 from fml.energy.proposal import Energy, Proposal, log_weights_of
-from fml.energy.weights import LogPartition, PoorProposalError, normal_estimate
+from fml.energy.weights import NORMAL_95, LogPartition, PoorProposalError, effective_sample_size, normal_estimate
 from fml.runtime import choose, evaluating, require_counts, seeded
 
+PILOT_SAMPLES = 16_384
+MIN_SAMPLES, MAX_SAMPLES = 100_000, 1_000_000
+WANTED_MARGIN = 0.007
 PROBE_SAMPLES = 16_384
 PROBE_WIDTHS = (2.0, 4.0, 10.0, 30.0)
 
@@ -21,7 +24,7 @@ def log_partition(
     proposal: Distribution,
     method: str = "auto",
     *,
-    samples: int = 100_000,
+    samples: int | None = None,
     chains: int = 1000,
     steps: int | None = None,
     random_state: int | None = None,
@@ -32,15 +35,16 @@ def log_partition(
         energy: a module or function from (n, columns) rows to n energies. The work is done on a module's
             device, or else on the proposal's.
         proposal: a torch distribution over rows.
-        method: "importance" weighs `samples` draws from the proposal. "hais" anneals `chains` of them to
-            the model by Hamiltonian moves, through `steps` temperatures (by default, as many as a pilot
-            run finds necessary). "auto" uses "importance", and "hais" if that is refused.
+        method: "importance" weighs `samples` draws from the proposal: by default enough for ±0.007, up
+            to a million. "hais" anneals `chains` of them to the model by Hamiltonian moves, through `steps`
+            temperatures: by default as many as a pilot run finds necessary.
+            "auto" uses "importance", and "hais" if that is refused.
 
     Raises:
         PoorProposalError: if the weights are too uneven to trust, or a wider search finds mass that the
             proposal missed. No finite search can rule out a distant, narrow mode.
     """
-    require_counts(20, samples=samples, chains=chains)
+    require_counts(20, chains=chains, samples=MIN_SAMPLES if samples is None else samples)
     if steps is not None:
         require_counts(steps=steps)
     with seeded(random_state), evaluating(energy):
@@ -64,9 +68,16 @@ def log_partition(
             return estimate("hais")
 
 
-def _importance_log_weights(energy: Energy, proposal: Proposal, samples: int) -> Tensor:
-    sizes = [min(16_384, samples - done) for done in range(0, samples, 16_384)]
-    return torch.cat([log_weights_of(energy, *proposal.sample(size)) for size in sizes])
+def _importance_log_weights(energy: Energy, proposal: Proposal, samples: int | None) -> Tensor:
+    def weigh(count: int) -> Tensor:
+        sizes = [min(16_384, count - done) for done in range(0, count, 16_384)]
+        return torch.cat([log_weights_of(energy, *proposal.sample(size)) for size in sizes])
+
+    if samples is None:
+        relative_variance = PILOT_SAMPLES / effective_sample_size(weigh(PILOT_SAMPLES)) - 1
+        wanted = relative_variance * (NORMAL_95 / WANTED_MARGIN) ** 2
+        samples = math.ceil(max(wanted, MIN_SAMPLES)) if wanted < MAX_SAMPLES else MAX_SAMPLES
+    return weigh(samples)
 
 
 def _refuse_missed_mass(energy: Energy, proposal: Proposal, estimate: LogPartition) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution, Independent, constraints
+from torch.distributions import CatTransform, Distribution, Independent, Transform, biject_to, constraints
 
 from fml.runtime import first_tensor
 
@@ -76,6 +76,12 @@ class Proposal:
         )
         return low.expand(self.columns), high.expand(self.columns)
 
+    def bijection(self) -> Transform:
+        """A map from unbounded columns onto the support."""
+        low, high = self.bounds()
+        edges = list(zip(low.tolist(), high.tolist(), strict=True))
+        return _onto(*edges[0]) if len(set(edges)) == 1 else CatTransform([_onto(*edge) for edge in edges], dim=-1)
+
     def as_rows(self, values: Any, name: str) -> Tensor:
         """An array, DataFrame or tensor as finite (n, columns) rows."""
         rows = values if isinstance(values, Tensor) else torch.tensor(np.array(values, dtype=float))
@@ -128,3 +134,10 @@ def log_weights_of(energy: Energy, rows: Tensor, log_probs: Tensor) -> Tensor:
         log_weights = -torch.cat([energies_of(energy, part) for part in rows.split(8192)]) - log_probs
     # A draw that rounding put on the edge of the support has no weight.
     return log_weights.masked_fill(log_probs == -math.inf, -math.inf)
+
+
+def _onto(low: float, high: float) -> Transform:
+    """A bijection from the real line to the interval."""
+    if high == math.inf:
+        return biject_to(constraints.real if low == -math.inf else constraints.greater_than(low))
+    return biject_to(constraints.less_than(high) if low == -math.inf else constraints.interval(low, high))

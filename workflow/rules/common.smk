@@ -40,4 +40,8 @@ def report_sources():
     """The layout, each family's section, and the notebooks whose first cells state the questions."""
     sections = [f"fml.study.{family}.section" for family in study.config["families"]]
     notebooks = [NOTEBOOKS / f"{name}.ipynb" for name in study.experiments]
-    return [*module_sources("fml.study.report.build", *sections), *sorted((WORKFLOW / "report").glob("*.html")), *notebooks]
+    return [
+        *module_sources("fml.study.report.build", *sections),
+        *sorted((WORKFLOW / "report").glob("*.html")),
+        *notebooks,
+    ]
