@@ -32,3 +32,57 @@ experiments:
       importance_samples: 200000
       hais_chains: 500
       hais_steps: null
+
+  toy:
+    datasets: &targets [banana, kidney, rings, river, wave]
+    methods: [fml, mc, nce, sm, cd, dde, kef, kde, flow, exact-mle]
+    cpu_only: all
+    job_per: [dataset]
+    parameters: { sizes: [1000, 5000], steps: 900, shorter_steps: [150, 300, 500], hais_chains: 200 }
+  toy-parameters:
+    datasets: *targets
+    methods: [fml, mc, nce, sm, cd, dde, exact-mle]
+    cpu_only: all
+    job_per: [dataset]
+    seeds: 5
+    parameters: { rows: 1000, steps: 400 }
+  toy-bias:
+    datasets: [banana, kidney]
+    methods: [fml, mc]
+    cpu_only: all
+    job_per: []
+    parameters: { draws: [1, 4, 16, 64], steps: 3000 }
+  toy-consistency:
+    datasets: *targets
+    methods: [fml, exact-mle]
+    cpu_only: all
+    job_per: []
+    seeds: 5
+    parameters: { sizes: [100, 500, 2500, 12500], steps: 400 }
+  toy-convergence:
+    datasets: [banana, kidney]
+    methods: [fml, fml-constant]
+    cpu_only: all
+    job_per: []
+    parameters: { marks: [10, 30, 100, 300, 1000, 3000, 10000] }
+  toy-samplers:
+    datasets: *targets
+    methods: [fml, amortised-svgd, svgd, exact]
+    cpu_only: all
+    job_per: [dataset]
+    seeds: 2
+    parameters: { steps: 2500, particles: 500 }
+  toy-dimension:
+    datasets: [proposal-x1.1, proposal-x1.5, proposal-x3]
+    methods: [fml, nce, ssm]
+    cpu_only: all
+    job_per: []
+    seeds: 2
+    parameters: { columns: [2, 8, 24, 64], steps: 600 }
+  toy-cost:
+    datasets: [gaussian]
+    methods: [fml, mc, nce, sm, ssm, cd, dde, kef, kde, flow]
+    cpu_only: all
+    job_per: []
+    seeds: 2
+    parameters: { columns: [2, 8, 32], steps: 100 }

@@ -37,7 +37,9 @@ def _river(
     x1: Tensor, x2: Tensor, period: Tensor, width: Tensor, branch_width: Tensor, fork: Tensor, fork_length: Tensor
 ) -> Tensor:
     height = x2 - torch.sin(2 * math.pi * x1 / period)
-    return -torch.logaddexp(_bump(height, width), _bump(height + 3 * ((x1 - fork) / fork_length).sigmoid(), branch_width))
+    return -torch.logaddexp(
+        _bump(height, width), _bump(height + 3 * ((x1 - fork) / fork_length).sigmoid(), branch_width)
+    )
 
 
 def _wave(x1: Tensor, x2: Tensor, period: Tensor, width: Tensor, dip: Tensor, dip_length: Tensor) -> Tensor:

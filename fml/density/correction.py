@@ -90,6 +90,7 @@ def fit_correction(held_out: Tensor, draws: Tensor, observations: float) -> tupl
             RIDGE / observations * correction.coefficients.square().sum()
             + VARIANCE_COST * variance / acceptance.square()
             + (1 - acceptance / MIN_ACCEPTANCE).relu().square()
+            + 10 * (MIN_ACCEPTANCE / 1.5 / acceptance).log().relu().square()
         )
         return fenchel_bound(on_draws, dual).mean() - on_data.mean() + penalty
 

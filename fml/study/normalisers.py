@@ -10,7 +10,7 @@ from fml.energy.weights import PoorProposalError
 
 
 def check_normaliser(
-    fit: EnergyFit, start: Distribution, samples: int, chains: int, steps: int | None
+    fit: EnergyFit, start: Distribution, samples: int | None, chains: int, steps: int | None
 ) -> dict[str, float]:
     """Importance sampling from the fit's proposal, and annealing from `start`. A refused one is absent."""
     metrics = {} if fit.learned_log_partition is None else {"log_z_learned": fit.learned_log_partition}

@@ -36,7 +36,9 @@ def dot_chart(rows: pd.DataFrame, label: str, *, log: bool = False) -> Figure:
     return figure
 
 
-def line_chart(rows: pd.DataFrame, x: str, labels: tuple[str, str], *, scales: tuple[str, str]) -> Figure:
+def line_chart(
+    rows: pd.DataFrame, x: str, labels: tuple[str, str], *, scales: tuple[str, str] = ("log", "log")
+) -> Figure:
     """One panel per data set and one curve per method: the mean over seeds, with their range."""
     datasets, methods = list(rows.dataset.unique()), list(rows.method.unique())
     figure, axes = panels(1, len(datasets), max(2.2, 5.5 / len(datasets)), 3)

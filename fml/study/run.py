@@ -57,8 +57,10 @@ class Run:
             with seeded(seed):
                 yield Case(str(dataset), method, seed, self.device)
 
-    def record(self, case: Case, metrics: Mapping[str, float]) -> None:
-        for metric, value in metrics.items():
+    def record(self, case: Case, metrics: Mapping[str, float], **setting: float) -> None:
+        """A `setting`, such as n=1000, places the metrics on a sweep."""
+        for name, value in metrics.items():
+            metric = name + "".join(f"@{variable}={level}" for variable, level in setting.items())
             if not math.isfinite(value):
                 raise ValueError(f"{metric} is {value} for {case}.")
             self._rows.append((self.family, case.dataset, case.method, case.seed, metric, float(value)))

@@ -128,3 +128,10 @@ def test_validation_rows_stop_a_network_from_memorising():
 def test_bad_input_is_named(change, message, data):
     with pytest.raises((ValueError, TypeError), match=message):
         fml.fit_energy(**{"energy": Gaussian(), "data": data, "proposal": WIDE, "steps": 2} | change)
+
+
+def test_samples_of_a_fit_follow_its_density(data):
+    fit = fml.fit_energy(Gaussian(), data, WIDE, steps=200, random_state=0)
+    standard = (fit.sample(5000, random_state=0) - fit.energy.mean) / fit.energy.log_scale.exp()
+    assert len(standard.unique(dim=0)) > 4950
+    assert stats.kstest(standard.flatten(), "norm").pvalue > 0.001

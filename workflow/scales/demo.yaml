@@ -14,3 +14,15 @@ experiments:
       importance_samples: 50000
       hais_chains: 200
       hais_steps: 100
+  toy:
+    datasets: [kidney, wave]
+    seeds: 1
+    job_per: []
+    parameters: { sizes: [500], steps: 100, shorter_steps: [50], hais_chains: 100 }
+  toy-parameters: { datasets: [kidney, wave], seeds: 2, job_per: [], parameters: { steps: 80 } }
+  toy-bias: { datasets: [banana], seeds: 1, parameters: { draws: [1, 16], steps: 500 } }
+  toy-consistency: { datasets: [kidney], seeds: 2, parameters: { sizes: [100, 2500], steps: 150 } }
+  toy-convergence: { datasets: [kidney], seeds: 1, parameters: { marks: [10, 100, 1000] } }
+  toy-samplers: { datasets: [kidney], seeds: 1, parameters: { steps: 300, particles: 200 } }
+  toy-dimension: { datasets: [proposal-x3], seeds: 1, parameters: { columns: [2, 24], steps: 300 } }
+  toy-cost: { seeds: 1, parameters: { columns: [2], steps: 20 } }

@@ -13,3 +13,13 @@ experiments:
       patience: null
       hais_chains: 3000
       hais_steps: 5000
+  toy:
+    job_per: [dataset, seed]
+    parameters: { steps: 5000, shorter_steps: [300, 1000, 2000], hais_chains: 3000 }
+  toy-parameters: { seeds: 20, parameters: { steps: 3000 } }
+  toy-bias: { job_per: [dataset, seed], parameters: { steps: 30000 } }
+  toy-consistency: { job_per: [dataset], seeds: 20, parameters: { steps: 2000 } }
+  toy-convergence: { job_per: [dataset], parameters: { marks: [10, 100, 1000, 10000, 100000] } }
+  toy-samplers: { seeds: 5, parameters: { steps: 10000, particles: 1000 } }
+  toy-dimension: { job_per: [dataset], seeds: 5, parameters: { steps: 3000 } }
+  toy-cost: { seeds: 5, parameters: { steps: 1000 } }

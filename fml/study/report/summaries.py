@@ -1,19 +1,24 @@
 """From tidy results to tables, charts and comparisons."""
 
 import re
-from typing import Literal
+from collections.abc import Callable
 
 import pandas as pd
 
 from fml.study.plots import dot_chart
 from fml.study.report.blocks import Chart, Finding, Section, Table, Verdict
 
-Better = Literal["higher", "lower"] | None
+Better = str | None
+"""Either "higher" or "lower"; None where neither is."""
+
+
+def only(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+    return results[results.metric == metric]
 
 
 def by_seed(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     """One row per (dataset, seed), and one column per method."""
-    return results[results.metric == metric].pivot_table("value", ["dataset", "seed"], "method", sort=False)
+    return only(results, metric).pivot_table("value", ["dataset", "seed"], "method", sort=False)
 
 
 def means(results: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -65,6 +70,15 @@ def beats(
                 f"{dataset} {lead.mean():+.3g} over {rival} (ahead in {(lead > 0).sum()} of {len(lead)} seeds)"
             )
     return [Finding(claim, Verdict.of(holds), f"Lead{f' in {unit}' if unit else ''}: {'; '.join(parts)}.")]
+
+
+def claim_on(
+    claim: str, values: pd.Series | None, holds: Callable[[pd.Series], pd.Series], form: str, label: str = "Measured"
+) -> list[Finding]:
+    """A claim about one value per data set; nothing if the run has no such values."""
+    if values is None or values.empty:
+        return []
+    return [Finding(claim, Verdict.of(holds(values)), f"{label}: {listing(values, form)}.")]
 
 
 def listing(values: pd.Series, form: str) -> str:

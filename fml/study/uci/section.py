@@ -3,9 +3,9 @@
 import pandas as pd
 
 from fml.study.plots import dot_chart
-from fml.study.report.blocks import Chart, Finding, Prose, Section, Verdict
+from fml.study.report.blocks import Chart, Prose, Section
 from fml.study.report.normalisers import normaliser_section
-from fml.study.report.summaries import beats, listing, means, summary
+from fml.study.report.summaries import beats, claim_on, means, summary
 from fml.study.uci import METHOD_NOTES
 
 PEERS = ["kde", "gmm", "gmm-paper", "maf", "nsf"]
@@ -28,9 +28,8 @@ def uci(results: pd.DataFrame) -> Section:
         for finding in beats(claim, results, "log_likelihood", method, rivals, "higher", "nats")
     ]
     if {"fml", "nsf"} <= set((times := means(results, "fit_seconds")).columns):
-        ratio = times["nsf"] / times["fml"]
         claim = "FenchelDensity fits at least twice as fast as a neural spline flow."
-        findings.append(Finding(claim, Verdict.of(ratio >= 2), f"Times as fast: {listing(ratio, '.1f')}."))
+        findings += claim_on(claim, times["nsf"] / times["fml"], lambda ratio: ratio >= 2, ".1f", "Times as fast")
     section = Section(findings, [Prose("\n".join(f"- `{name}`: {METHOD_NOTES[name]}" for name in times.columns))])
     if len(likelihoods):
         caption = "Test log-likelihood in nats a row, in standardised units; higher is better."
