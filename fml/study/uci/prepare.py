@@ -35,7 +35,8 @@ def prepare_split(dataset: str, seed: int, table: Mapping[str, Any] | None = Non
 def fit_proposal(split: Split, components: int, seed: int) -> Arrays:
     """A full-covariance mixture of a fixed size.
 
-    The paper corrects an overfitted mixture "case by case". Here validation rows choose its ridge.
+    The paper corrects an overfitted mixture "case by case". Here validation rows choose its ridge. It is
+    not refitted on them, because the potentials that build on it need rows that it has never seen.
     """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
@@ -45,12 +46,11 @@ def fit_proposal(split: Split, components: int, seed: int) -> Arrays:
     mixture = partial(GaussianMixture, min(components, len(train) // 2), random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         best = max((mixture(reg_covar=ridge).fit(train) for ridge in RIDGES), key=lambda fit: fit.score(validation))
-        final = mixture(reg_covar=best.reg_covar).fit(split.train)
     seconds = np.array(time.perf_counter() - start)
     return {
-        "weights": final.weights_,
-        "means": final.means_,
-        "covariances": final.covariances_,
+        "weights": best.weights_,
+        "means": best.means_,
+        "covariances": best.covariances_,
         "seconds": seconds,
     }
 

@@ -1,0 +1,95 @@
+"""How soon FML reaches the final KL of contrastive divergence, ours and torchebm's, on one core.
+
+    pip install torchebm && python benchmarks/contrastive_divergence.py [TARGET ...]
+
+All three train the toy family's network on the same 5,000 rows, and end at their best validation step.
+torchebm's chains are not Metropolised, so it gets the best of several step sizes, chosen on those rows.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torchebm.core import BaseModel
+from torchebm.losses import ContrastiveDivergence
+from torchebm.samplers import LangevinDynamics
+
+from fml.data.toy import HALF_WIDTH, TARGETS, grid, quadrature_log_partition, uniform_proposal
+from fml.runtime import seeded
+from fml.study.toy.densities import BATCH_SIZE, LEARNING_RATE, NetworkEnergy, fit_density
+from fml.training import Update, cosine, train
+
+STEPS, SHORTER_STEPS = 900, (100, 150, 200, 300, 450, 600, 900)
+STEP_SIZES = (0.003, 0.02)
+VALIDATION_ROWS = 750
+
+
+class Wrapped(BaseModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.energy = NetworkEnergy(2, uniform_proposal())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.energy(rows)
+
+
+def validation_loss(energy: nn.Module, rows: Tensor) -> float:
+    with torch.no_grad():
+        return float(energy(rows[-VALIDATION_ROWS:]).mean() + (-energy(grid(128))).logsumexp(0))
+
+
+def theirs(rows: Tensor, step_size: float) -> nn.Module:
+    model, training = Wrapped(), rows[:-VALIDATION_ROWS]
+    objective = ContrastiveDivergence(
+        model, LangevinDynamics(model, step_size, clamp=(-HALF_WIDTH, HALF_WIDTH)), k_steps=10
+    )
+    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, betas=(0.9, 0.99), fused=True)
+    update = Update(lambda step: objective(training[torch.randint(len(training), (BATCH_SIZE,))])[0], optimizer)
+    train(model, [update], STEPS, schedule=cosine, validate=partial(validation_loss, model, rows), progress=False)
+    return model
+
+
+def ours(rows: Tensor, method: str, steps: int) -> nn.Module:
+    return fit_density(method, rows, uniform_proposal(), steps).fit.energy
+
+
+def timed(name: str, rows: Tensor, fit: Callable[[], nn.Module]) -> dict[str, float]:
+    with seeded(0):
+        start = time.process_time()
+        energy = fit()
+        seconds = time.process_time() - start
+    with torch.no_grad():
+        kl = TARGETS[name].kl_to(-energy(grid()) - quadrature_log_partition(energy))
+    return {"kl": kl, "seconds": seconds, "validation": validation_loss(energy, rows)}
+
+
+def race(name: str) -> list[dict[str, object]]:
+    rows = TARGETS[name].sample(5000, seed=0)
+    runs = [timed(name, rows, partial(ours, rows, "fml", steps)) for steps in SHORTER_STEPS]
+    rivals = {
+        "ours": timed(name, rows, partial(ours, rows, "cd", STEPS)),
+        "torchebm": min(
+            (timed(name, rows, partial(theirs, rows, size)) for size in STEP_SIZES), key=lambda r: r["validation"]
+        ),
+    }
+    return [
+        {
+            "target": name,
+            "cd": label,
+            "cd_kl": rival["kl"],
+            "cd_seconds": rival["seconds"],
+            "fml_best_kl": min(run["kl"] for run in runs),
+            "fml_seconds_to_match": min((run["seconds"] for run in runs if run["kl"] <= rival["kl"]), default=None),
+        }
+        for label, rival in rivals.items()
+    ]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    ours(TARGETS["banana"].sample(100, seed=0), "fml", 1)  # Keeps late imports off the clock.
+    print(pd.DataFrame(row for name in sys.argv[1:] or TARGETS for row in race(name)).round(3).to_string(index=False))
