@@ -19,9 +19,10 @@ HOME_MODULES = {
     "log_partition": "fml.energy.partition",
     "nonlinear_svgd": "fml.samplers.stein",
 }
-__all__ = list(HOME_MODULES)
+__all__ = [*HOME_MODULES, "latent"]
 
 if TYPE_CHECKING:
+    from fml import latent as latent
     from fml.density.estimator import FenchelDensity as FenchelDensity
     from fml.density.estimator import load as load
     from fml.energy.fit import EnergyFit as EnergyFit
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "latent":
+        return import_module("fml.latent")
     if name not in HOME_MODULES:
         raise AttributeError(f"module 'fml' has no attribute {name!r}")
     return getattr(import_module(HOME_MODULES[name]), name)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
+from torch.distributions import Normal
+from torch.nn.functional import softplus
 
 
 def mlp(
@@ -33,3 +35,11 @@ class FourierNetwork(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.body(self.waves(rows).sin())
+
+
+class GaussianHead(nn.Module):
+    """Ends an encoder: 2 · latents numbers become independent normals."""
+
+    def forward(self, outputs: Tensor) -> Normal:
+        mean, spread = outputs.chunk(2, -1)
+        return Normal(mean, softplus(spread) + 1e-4, validate_args=False)
