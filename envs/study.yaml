@@ -16,6 +16,7 @@ dependencies:
       - numpy==2.4.6
       - pandas==3.1.2
       - papermill==2.7.0
+      - pillow==13.0.0
       - pooch==1.9.0
       - pyarrow==27.0.0
       - pygments==2.21.1

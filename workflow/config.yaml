@@ -4,8 +4,10 @@ scale: demo
 families: all
 device: cpu
 
-# Your own tables join the UCI comparison, as in `sales: data/sales.csv`.
+# Your own data joins the UCI, VAE and text families, as in `tables: {sales: data/sales.csv}`.
 tables: {}
+images: {}
+corpora: {}
 
 # What every experiment gets unless its block says otherwise.
 job:
@@ -86,3 +88,41 @@ experiments:
     job_per: []
     seeds: 2
     parameters: { columns: [2, 8, 32], steps: 100 }
+
+  vae:
+    datasets: [mnist]
+    methods: [fml, fml-quick, vae, iwae, fml-paper]
+    mem_mb: 4000
+    parameters:
+      prepared: data/prepared
+      architecture: light
+      steps: 5000
+      learning_rate: 0.008
+      test_images: 2000
+      test_samples: 500
+  vae-ablation:
+    datasets: [mnist]
+    methods: [fml, fml-mean, fml-network, iwae]
+    seeds: 1
+    parameters:
+      prepared: data/prepared
+      steps: 1500
+      learning_rate: 0.008
+      test_images: 500
+      test_samples: 200
+      sample_counts: [1, 2, 4]
+      taus: [0.15, 0.45, 0.8]
+
+  text:
+    datasets: [wmt-10k, coco-10k]
+    methods: [fml, vae, iwae, lstm]
+    seeds: 1
+    mem_mb: 4000
+    parameters:
+      prepared: data/prepared
+      width: 128
+      steps: 1500
+      learning_rate: 0.005
+      test_sentences: 500
+      test_samples: 50
+      generated: 500

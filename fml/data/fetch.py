@@ -28,7 +28,7 @@ def sha256_of(path: Path) -> str:
 
 def fetch(source: Source, destination: Path, *, attempts: int = 3, pause: float = 2.0) -> Path:
     """Make `destination` a verified copy of `source`. It never holds a partial or a wrong file."""
-    if destination.is_file() and sha256_of(destination) == source.sha256:
+    if destination.is_file() and _checksum_of(destination, source) == source.checksum:
         return destination
     destination.parent.mkdir(parents=True, exist_ok=True)
     mirror = os.environ.get(MIRROR_VARIABLE)
@@ -56,7 +56,7 @@ def _download(source: Source, scratch: Path, attempts: int, pause: float) -> Non
     reasons = "".join(f"\n  {url}: {error}" for url, error in failures.items())
     raise DataUnavailableError(
         f"Could not get {source.name} in {attempts} attempts.{reasons}\n"
-        f"To supply it yourself, put {source.name} (SHA-256 {source.sha256}) in a folder, and set "
+        f"To supply it yourself, put {source.name} (checksum {source.checksum}) in a folder, and set "
         f"{MIRROR_VARIABLE} to that folder."
     )
 
@@ -90,6 +90,12 @@ def _extract(archive: Path, name: str, destination: Path, *, zipped: bool) -> No
                     shutil.copyfileobj(content, file)
 
 
+def _checksum_of(path: Path, source: Source) -> str:
+    if len(source.checksum) == 64:
+        return sha256_of(path)
+    return hashlib.sha1(b"blob %d\0" % path.stat().st_size + path.read_bytes()).hexdigest()
+
+
 def _verify(path: Path, source: Source, subject: str) -> None:
-    if (found := sha256_of(path)) != source.sha256:
-        raise DataUnavailableError(f"{subject} has the wrong checksum: SHA-256 {found}, not {source.sha256}.")
+    if (found := _checksum_of(path, source)) != source.checksum:
+        raise DataUnavailableError(f"{subject} has the wrong checksum: {found}, not {source.checksum}.")

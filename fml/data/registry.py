@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Source:
-    """A file under its publisher's name. If a URL is an archive, `sha256` is that of the member."""
+    """A file under its publisher's name. If a URL is an archive, `checksum` is that of the member."""
 
     name: str
-    sha256: str
+    checksum: str
+    """SHA-256, or a 40-digit Git blob hash where that is all the publisher gives."""
     urls: tuple[str, ...]
     credit: str
     licence: str
@@ -17,6 +18,19 @@ class Source:
 
 _UCI = "https://archive.ics.uci.edu/static/public/"
 _WINE = "Cortez, Cerdeira, Almeida, Matos and Reis (2009), Wine Quality, UCI Machine Learning Repository"
+_MNIST_HOSTS = ("https://ossci-datasets.s3.amazonaws.com/mnist/", "https://storage.googleapis.com/cvdf-datasets/mnist/")
+_MNIST = {
+    "train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+    "t10k-images-idx3-ubyte.gz": "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+    "train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+    "t10k-labels-idx1-ubyte.gz": "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
+}
+_GITHUB = "https://raw.githubusercontent.com/"
+_TEXYGEN = _GITHUB + "geek-ai/Texygen/3104e22ac75f3cc2070da2bf5e2da6d2bef149ad/data/"
+_NEWS = _GITHUB + "pclucas14/GansFallingShort/e6be915b1aed7843d83f7d543bfb8de9f3d3461f/real_data_experiments/data/news/"
+_WMT = "WMT17 news, selected by Guo and others (2018)"
+_COCO = "Lin and others (2014), Chen and others (2015), COCO captions"
+_AS_PUBLISHED = "on the publisher's terms"
 
 SOURCES = {
     source.name: source
@@ -53,6 +67,65 @@ SOURCES = {
             "CC BY 4.0",
             archived=True,
         ),
+        *(
+            Source(
+                name,
+                checksum,
+                tuple(host + name for host in _MNIST_HOSTS),
+                "LeCun, Cortes and Burges, MNIST",
+                _AS_PUBLISHED,
+            )
+            for name, checksum in _MNIST.items()
+        ),
+        Source(
+            "wmt_valid.txt",
+            "e66a6fdd1f6cb15cb8f851051e5c49062270e0de1e69213289ce50b88a1d7281",
+            (_NEWS + "valid.txt",),
+            _WMT,
+            _AS_PUBLISHED,
+        ),
+        Source(
+            "wmt_test.txt",
+            "e1ba37a752bc8fba6d9743898b30bb36119cc665cd35b229060bf5f75a94837d",
+            (_NEWS + "test.txt",),
+            _WMT,
+            _AS_PUBLISHED,
+        ),
+        Source(
+            "emnlp_news.txt",
+            "538653e5f946b6f76e2b729c5aaa7507152354a3",
+            (_TEXYGEN + "emnlp_news.txt",),
+            _WMT,
+            _AS_PUBLISHED,
+        ),
+        Source(
+            "test_emnlp.txt",
+            "03c646d08f766f4140443db4419b1f0ee292bc0db514208873e9f2e166b95bd2",
+            (_TEXYGEN + "testdata/test_emnlp.txt",),
+            _WMT,
+            _AS_PUBLISHED,
+        ),
+        Source(
+            "image_coco.txt",
+            "2c0fd1f0f43aac6a9dc3926a535516ccf395de535e15ac1fd17cd569420736f5",
+            (_TEXYGEN + "image_coco.txt",),
+            _COCO,
+            _AS_PUBLISHED,
+        ),
+        Source(
+            "test_coco.txt",
+            "72e25c9fb4d2cd43182ac602c92f6ffc377762147f9709572943b0b09174bcae",
+            (_TEXYGEN + "testdata/test_coco.txt",),
+            _COCO,
+            _AS_PUBLISHED,
+        ),
+        Source(
+            "annotations_trainval2017.zip",
+            "113a836d90195ee1f884e704da6304dfaaecff1f023f49b6ca93c4aaae470268",
+            ("http://images.cocodataset.org/annotations/annotations_trainval2017.zip",),
+            _COCO,
+            _AS_PUBLISHED,
+        ),
     )
 }
 
@@ -61,8 +134,14 @@ DATASET_FILES = {
     "wine-red": ("winequality-red.csv",),
     "wine-white": ("winequality-white.csv",),
     "htru2": ("HTRU_2.csv",),
+    "mnist": tuple(_MNIST),
+    "wmt": ("emnlp_news.txt", "test_emnlp.txt"),
+    "wmt-10k": ("wmt_valid.txt", "wmt_test.txt"),
+    "coco": ("annotations_trainval2017.zip",),
+    "coco-10k": ("image_coco.txt", "test_coco.txt"),
 }
 """The files behind each data set that is downloaded."""
 
 BUNDLED_TABLES = ("wine", "diabetes", "breast-cancer")
 """Real tables that scikit-learn ships. Its `wine` is not Wine Quality."""
+OTHER_BUNDLED = ("digits", "pydoc")

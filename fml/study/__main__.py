@@ -32,6 +32,28 @@ def proposal(split: Path, components: int, seed: int, destination: Path) -> None
 
 
 @app.command()
+def images(dataset: str, own: str, destination: Path) -> None:
+    from fml.study.vae.prepare import prepare_images
+
+    prepare_images(dataset, (json.loads(own) or {}).get("path"), destination)
+
+
+@app.command()
+def classifier(images: Path, destination: Path) -> None:
+    from fml.data.images import Images
+    from fml.study.image_scores import save_classifier, train_classifier
+
+    save_classifier(train_classifier(Images.open(images)), destination)
+
+
+@app.command()
+def corpus(dataset: str, own: str, destination: Path) -> None:
+    from fml.study.text.prepare import prepare_corpus, save_corpus
+
+    save_corpus(prepare_corpus(dataset, (json.loads(own) or {}).get("path")), destination)
+
+
+@app.command()
 def notebook(source: Path, executed: Path, output: Path, parameters: str, threads: int) -> None:
     from fml.study.runner import NotebookError, run_notebook
 
@@ -58,5 +80,5 @@ def report(results: Path, destination: Path, settings: str, runs: list[Path], al
 if __name__ == "__main__":
     try:
         app()
-    except OSError as failure:
+    except (OSError, ValueError) as failure:
         sys.exit(f"error: {failure}")

@@ -8,11 +8,13 @@ from typing import Any
 import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
-from fml.data.registry import BUNDLED_TABLES, DATASET_FILES
+from fml.data.registry import BUNDLED_TABLES, DATASET_FILES, OTHER_BUNDLED
 from fml.study.paths import NOTEBOOKS, WORKFLOW
 from fml.study.sources import notebook_defaults
 
 Config = dict[str, Any]
+OWN_DATA = {"tables": "uci", "images": "vae", "corpora": "text"}
+"""The config keys that name users' files, and the experiment that each joins."""
 SET_BY_THE_WORKFLOW = ("dataset", "method", "seed", "device", "output")
 
 
@@ -47,10 +49,7 @@ def load_config(overrides: Mapping[str, Any], root: Path = Path()) -> Config:
         for name, block in config["experiments"].items()
         if family_of(name) in families
     }
-    config["tables"] = {name: _checked_table(name, entry, root) for name, entry in config["tables"].items()}
-    if "uci" in config["experiments"]:
-        datasets = config["experiments"]["uci"]["datasets"]
-        datasets += [name for name in config["tables"] if name not in datasets]
+    _add_own_data(config, root)
     for name, block in config["experiments"].items():
         if not block["datasets"]:
             raise ConfigError(f"experiments.{name}.datasets: name at least one data set.")
@@ -75,14 +74,33 @@ def _checked_experiment(name: str, block: Config, root: Path) -> Config:
     return block
 
 
-def _checked_table(name: str, entry: str | Config, root: Path) -> Config:
-    entry = {"path": entry} if isinstance(entry, str) else entry
-    if name in (*DATASET_FILES, *BUNDLED_TABLES):
-        raise ConfigError(f"tables.{name}: that name belongs to one of the study's data sets. Choose another.")
-    path = Path(entry["path"]).expanduser()
-    if not (root / path).is_file():
-        raise ConfigError(f"tables.{name}: there is no file {path}.")
-    return entry | {"path": str(path)}
+def _add_own_data(config: Config, root: Path) -> None:
+    """Users' files join their family's data sets. CelebA, which only a user can fetch, leaves if none names it."""
+    taken = {*DATASET_FILES, *BUNDLED_TABLES, *OTHER_BUNDLED}
+    for kind, experiment in OWN_DATA.items():
+        for name, entry in config[kind].items():
+            entry = {"path": entry} if isinstance(entry, str) else entry
+            path = Path(entry["path"]).expanduser()
+            if name in taken:
+                raise ConfigError(f"{kind}.{name}: that name belongs to one of the study's data sets. Choose another.")
+            if not (root / path).exists():
+                raise ConfigError(f"{kind}.{name}: there is no file {path}.")
+            taken.add(name)
+            config[kind][name] = entry | {"path": str(path)}
+            if (
+                experiment in config["experiments"]
+                and name not in (block := config["experiments"][experiment])["datasets"]
+            ):
+                block["datasets"] = [*block["datasets"], name]
+    config["unsupplied"] = []
+    for block in config["experiments"].values():
+        if "celeba" in block["datasets"] and "celeba" not in config["images"] and len(block["datasets"]) > 1:
+            block["datasets"], config["unsupplied"] = (
+                [name for name in block["datasets"] if name != "celeba"],
+                ["celeba"],
+            )
+        elif block["datasets"] == ["celeba"] and "celeba" not in config["images"]:
+            raise ConfigError("CelebA is the only data set, but was not supplied. Set images: {celeba: PATH}.")
 
 
 def _raise_readable(error: ValidationError) -> None:

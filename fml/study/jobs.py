@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from fml.study.config import Config, family_of, require_known
+from fml.study.config import OWN_DATA, Config, family_of, require_known
 from fml.study.paths import NOTEBOOKS, REPORTS
 from fml.study.sources import notebook_sources
 
@@ -51,7 +51,13 @@ class Study:
                     for family in self.config["families"]
                 },
                 "datasets": list(dict.fromkeys(datasets)),
-                "tables": {name: table["path"] for name, table in self.config["tables"].items() if name in datasets},
+                "own": {
+                    name: entry["path"]
+                    for kind in OWN_DATA
+                    for name, entry in self.config[kind].items()
+                    if name in datasets
+                },
+                "unsupplied": self.config["unsupplied"],
             }
         )
 

@@ -48,6 +48,7 @@ class Run:
         self.output = None if output is None else Path(output)
         self._rows: list[tuple[str, str, str, int, str, float]] = []
         self._figures: dict[str, str] = {}
+        self._quotes: dict[str, list[str]] = {}
         if self.output is not None:
             self.output.mkdir(parents=True, exist_ok=True)
 
@@ -72,6 +73,12 @@ class Run:
             figure.savefig(self.output / file, dpi=110)
             self._figures[file] = caption
 
+    def quote(self, case: Case, lines: list[str]) -> None:
+        """Show a model's own text, and send the first seed's to the report."""
+        print(f"{case.dataset}, {case.method}:", *lines, sep="\n  ")
+        if case.seed == 0:
+            self._quotes[f"{case.dataset}, {case.method}"] = lines
+
     @property
     def results(self) -> pd.DataFrame:
         return pd.DataFrame(self._rows, columns=COLUMNS)
@@ -79,7 +86,7 @@ class Run:
     def finish(self) -> pd.DataFrame:
         """Write the results, last of all, and return their means over seeds."""
         if self.output is not None:
-            details = {"figures": self._figures, "machine": describe_machine(self.device)}
+            details = {"figures": self._figures, "quotes": self._quotes, "machine": describe_machine(self.device)}
             (self.output / "run.json").write_text(json.dumps(details, indent=1))
             write_results(self.results, self.output / "results.csv")
         return self.results.pivot_table("value", ["dataset", "metric"], "method", sort=False).round(4)

@@ -115,3 +115,10 @@ def test_the_mirror_comes_first_and_is_verified_too(get, server, tmp_path, monke
 
 def test_every_data_sets_files_are_registered():
     assert {name for names in DATASET_FILES.values() for name in names} == set(SOURCES)
+
+
+def test_a_git_blob_hash_serves_as_a_checksum(tmp_path, monkeypatch):
+    monkeypatch.setenv("FML_DATA_MIRROR", str(tmp_path))
+    (tmp_path / "hello").write_bytes(b"hello\n")
+    source = Source("hello", "ce013625030ba8dba906f756967f9e9ca394464a", (), "", "")  # From `git hash-object`.
+    assert fetch(source, tmp_path / "copy").read_bytes() == b"hello\n"

@@ -45,7 +45,8 @@ def test_code_inputs_follow_imports_and_lazy_names(root, monkeypatch):
     assert "fml/training.py" not in module_sources("fml.study.uci.prepare")
 
 
-def test_the_conda_environment_has_the_pinned_versions(root):
+@pytest.mark.parametrize("name", ["study", "inception"])
+def test_the_conda_environments_have_the_pinned_versions(name, root):
     pins = set((root / "envs" / "constraints.txt").read_text().splitlines())
-    conda = yaml.safe_load((root / "envs" / "study.yaml").read_text())["dependencies"][-1]["pip"]
-    assert {line.replace("[tf]", "") for line in conda} <= pins
+    conda = yaml.safe_load((root / "envs" / f"{name}.yaml").read_text())["dependencies"][-1]["pip"]
+    assert {line.replace("[tf]", "") for line in conda if "==" in line} <= pins

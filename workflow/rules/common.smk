@@ -18,6 +18,7 @@ study = Study(load_config(config))
 USING_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = "python" if USING_CONDA else sys.executable
 ENVIRONMENT = Path(workflow.basedir, "envs", "study.yaml")
+INCEPTION_ENVIRONMENT = ENVIRONMENT.with_name("inception.yaml")
 
 
 wildcard_constraints:
@@ -27,8 +28,9 @@ wildcard_constraints:
     components=r"\d+",
 
 
-def raw_files(datasets):
-    return [RAW / name for dataset in datasets for name in DATASET_FILES.get(dataset, ())]
+def own_or_raw(own, dataset):
+    """The user's path for a data set, or else the files to download for it."""
+    return own[dataset]["path"] if dataset in own else [RAW / name for name in DATASET_FILES.get(dataset, ())]
 
 
 def growing(amount):

@@ -12,7 +12,7 @@ rule download:
         runtime=120,
     params:
         python=PYTHON,
-        checksum=lambda wildcards: SOURCES[wildcards.name].sha256,
+        checksum=lambda wildcards: SOURCES[wildcards.name].checksum,
     shell:
         "{params.python:q} -m fml.study download {output:q} 2>&1 | tee {log:q}"
 

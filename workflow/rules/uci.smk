@@ -6,7 +6,7 @@ study.offers("uci", datasets=[*UCI_TABLES, *BUNDLED_TABLES, *TABLES], methods=ME
 
 rule uci_split:
     input:
-        table=lambda wildcards: TABLES.get(wildcards.dataset, {}).get("path", raw_files([wildcards.dataset])),
+        table=lambda wildcards: own_or_raw(TABLES, wildcards.dataset),
         code=module_sources("fml.study.uci.prepare"),
     output:
         PREPARED / "{dataset}" / "split-{seed}.npz",

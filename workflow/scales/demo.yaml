@@ -26,3 +26,15 @@ experiments:
   toy-samplers: { datasets: [kidney], seeds: 1, parameters: { steps: 300, particles: 200 } }
   toy-dimension: { datasets: [proposal-x3], seeds: 1, parameters: { columns: [2, 24], steps: 300 } }
   toy-cost: { seeds: 1, parameters: { columns: [2], steps: 20 } }
+  vae:
+    datasets: [digits]
+    mem_mb: 2000
+    parameters: { steps: 200, test_images: 100, test_samples: 100 }
+  vae-ablation:
+    datasets: [digits]
+    parameters: { steps: 100, test_images: 100, test_samples: 50, sample_counts: [1, 2], taus: [0.1, 0.8] }
+  text:
+    datasets: [pydoc]
+    seeds: 1
+    mem_mb: 2000
+    parameters: { width: 64, steps: 100, test_samples: 20, generated: 100 }

@@ -23,3 +23,35 @@ experiments:
   toy-samplers: { seeds: 5, parameters: { steps: 10000, particles: 1000 } }
   toy-dimension: { job_per: [dataset], seeds: 5, parameters: { steps: 3000 } }
   toy-cost: { seeds: 5, parameters: { steps: 1000 } }
+  vae:
+    datasets: [mnist, celeba]
+    job_per: [dataset, method, seed]
+    mem_mb: 16000
+    runtime: 720
+    parameters:
+      architecture: paper
+      steps: 100000
+      learning_rate: 0.001
+      test_images: 10000
+      test_samples: 5000
+      inception: true
+  vae-ablation:
+    job_per: [method, seed]
+    seeds: 3
+    runtime: 720
+    parameters: { architecture: paper, steps: 20000, learning_rate: 0.001, test_images: 5000, test_samples: 1000 }
+  text:
+    datasets: [wmt, coco]
+    job_per: [dataset, method, seed]
+    seeds: 5
+    mem_mb: 16000
+    runtime: 720
+    parameters:
+      width: 512
+      steps: 100000
+      batch_size: 64
+      learning_rate: 0.001
+      samples: 4
+      test_sentences: 10000
+      test_samples: 500
+      generated: 10000

@@ -20,6 +20,12 @@ properties:
     type: object
     propertyNames: { $ref: "#/$defs/name" }
     additionalProperties: { $ref: "#/$defs/table" }
+  images:
+    description: Your own pictures for the VAE family, each a folder or zip archive. `celeba` is the official one.
+    $ref: "#/$defs/paths"
+  corpora:
+    description: Your own text files for the text family, with one sentence a line.
+    $ref: "#/$defs/paths"
   job:
     description: Defaults for every experiment.
     $ref: "#/$defs/experiment"
@@ -39,6 +45,10 @@ $defs:
     type: array
     uniqueItems: true
     items: { $ref: "#/$defs/name" }
+  paths:
+    type: object
+    propertyNames: { $ref: "#/$defs/name" }
+    additionalProperties: { type: string }
   count: { type: integer, minimum: 1 }
   table:
     description: A path, or a path with the options of `fml fit`.

@@ -78,6 +78,7 @@ def _page(results: pd.DataFrame, folder: Path, settings: dict[str, Any], runs: l
                 "seeds": rows.seed.nunique(),
                 "findings": section.findings,
                 "blocks": [_saved(block, folder) for block in section.blocks] + pictures,
+                "quotes": {label: lines for run in own for label, lines in details[run]["quotes"].items()},
                 "notebooks": [_notebook_page(templates, folder, run) for run in own] if linked else [],
             }
         )
@@ -86,6 +87,7 @@ def _page(results: pd.DataFrame, folder: Path, settings: dict[str, Any], runs: l
         scale=settings["scale"],
         experiments=experiments,
         linked=linked,
+        unsupplied=settings["unsupplied"],
         machine={key: values.unique() for key, values in machines.items()},
         files=_data_files(settings),
     )
@@ -123,8 +125,9 @@ def _notebook_page(templates: Environment, folder: Path, run: Path) -> Path:
 def _data_files(settings: dict[str, Any]) -> list[tuple[str, str, str]]:
     names = dict.fromkeys(name for dataset in settings["datasets"] for name in DATASET_FILES.get(dataset, ()))
     sources = [SOURCES[name] for name in names]
-    return [(source.name, f"{source.credit}; {source.licence}", source.sha256) for source in sources] + [
-        (Path(path).name, f"Your own, as {name}", sha256_of(Path(path))) for name, path in settings["tables"].items()
+    return [(source.name, f"{source.credit}; {source.licence}", source.checksum) for source in sources] + [
+        (Path(path).name, f"Your own, as {name}", sha256_of(Path(path)) if Path(path).is_file() else "")
+        for name, path in settings["own"].items()
     ]
 
 

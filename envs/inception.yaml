@@ -1,0 +1,36 @@
+# study.yaml plus the standard Inception Score and FID. A test keeps these pins equal to those in constraints.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - ipykernel==7.4.0
+      - jinja2==3.1.6
+      - jsonschema==4.26.0
+      - latex2mathml==3.81.1
+      - markdown-it-py==4.4.0
+      - matplotlib==3.11.2
+      - mdit-py-plugins==0.8.0
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - papermill==2.7.0
+      - pillow==13.0.0
+      - pooch==1.9.0
+      - pyarrow==27.0.0
+      - pygments==2.21.1
+      - python-calamine==0.12.0
+      - pyyaml==6.0.5
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - seaborn==0.13.2
+      - tensorflow-probability[tf]==0.25.0
+      - tensorflow==2.22.1
+      - torch==2.13.0
+      - tqdm==4.70.2
+      - typer==0.35.0
+      - xlsxwriter==3.3.8
+      - zuko==1.6.0
+      - torch-fidelity>=0.4

@@ -1,0 +1,95 @@
+import gzip
+import io
+import math
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from fml.data.images import Images, read_digits, read_mnist
+from fml.study.config import load_config
+from fml.study.image_scores import classifier_scores, frechet_distance, inception_score, train_classifier
+from fml.study.run import Case
+from fml.study.vae.methods import Budget, likelihood_scores, train_model
+from fml.study.vae.prepare import prepare_images
+
+
+def test_the_frechet_distance_between_gaussians():
+    white = torch.linalg.qr(torch.cat([torch.ones(50, 1), torch.randn(50, 2)], 1).double()).Q[:, 1:] * math.sqrt(49)
+    first, second = torch.tensor([[2.0, 0], [1, 1]]).double(), torch.tensor([[0.5, 1], [0, 3]]).double()
+    one, other = first.T @ first, second.T @ second
+    # In two dimensions, tr √M = √(tr M + 2 √det M).
+    overlap = math.sqrt((one @ other).trace() + 2 * (one @ other).det().sqrt())
+    expected = 2 * 3**2 + float(one.trace() + other.trace()) - 2 * overlap
+    assert frechet_distance(white @ first, white @ second + 3) == pytest.approx(expected)
+
+
+def test_the_inception_score_counts_confident_classes():
+    assert inception_score(100 * torch.eye(10)[:7]) == pytest.approx(7)
+    assert inception_score(torch.zeros(20, 10)) == pytest.approx(1)
+
+
+def test_classifier_scores_tell_real_digits_from_one_class():
+    images = read_digits()
+    network, pixels = train_classifier(images), torch.tensor(images.train) / 255
+    real, zeros = (classifier_scores(network, part, images) for part in (pixels, pixels[images.train_labels == 0]))
+    assert real["classifier_accuracy"] > 0.9
+    assert zeros["classifier_is"] < 1.1 < 9 < real["classifier_is"]
+    assert zeros["classifier_fid"] > 10 * real["classifier_fid"]
+
+
+def test_mnists_format(tmp_path):
+    pixels = bytes(range(196)) * 8
+    for index, content in enumerate([bytes(16) + pixels] * 2 + [bytes(8) + b"\7\3"] * 2):
+        (tmp_path / str(index)).write_bytes(gzip.compress(content))
+    images = read_mnist(*sorted(tmp_path.iterdir()))
+    assert (images.test.shape, images.train[1, 0, 1, 2], images.test_labels.tolist()) == ((2, 1, 28, 28), 30, [7, 3])
+
+
+@pytest.fixture
+def archive(tmp_path):
+    """In CelebA's form: 178 × 218 JPEGs in one folder. Picture i has a red of 8i, with green above its square."""
+    with zipfile.ZipFile(path := tmp_path / "faces.zip", "w") as file:
+        for i in reversed(range(30)):
+            picture = Image.new("RGB", (178, 218), (8 * i, 0, 0))
+            picture.paste("green", (0, 0, 178, 8))
+            picture.save(content := io.BytesIO(), "JPEG")
+            file.writestr(f"img_align_celeba/{i + 1:06}.jpg", content.getvalue())
+        file.writestr("__MACOSX/img_align_celeba/._000001.jpg", "not a picture")
+    return path
+
+
+@pytest.mark.parametrize("unpacked", [False, True])
+def test_an_archive_or_folder_becomes_central_squares_in_order(archive, unpacked, tmp_path):
+    zipfile.ZipFile(archive).extractall(tmp_path / "folder")
+    prepare_images("faces", str(tmp_path / "folder" if unpacked else archive), tmp_path / "out")
+    images = Images.open(tmp_path / "out")
+    assert (images.train.shape, images.test.shape) == ((27, 3, 64, 64), (3, 3, 64, 64))
+    assert np.concatenate(images[:2])[:, 0].mean((1, 2)) == pytest.approx(8 * np.arange(30), abs=2)
+    assert images.train[:, 1].max() < 5
+
+
+def test_a_broken_picture_and_a_stand_in_for_celeba_are_refused(archive, tmp_path):
+    with pytest.raises(ValueError, match="not the official"):
+        prepare_images("celeba", str(archive), tmp_path / "out")
+    with zipfile.ZipFile(archive, "a") as file:
+        file.writestr("broken.png", "not a picture")
+    with pytest.raises(ValueError, match=r"broken\.png cannot be read"):
+        prepare_images("faces", str(archive), tmp_path / "out")
+
+
+def test_the_papers_networks_train_on_colour_images(archive, tmp_path):
+    prepare_images("faces", str(archive), tmp_path / "out")
+    images, case = Images.open(tmp_path / "out"), Case("faces", "fml", 0, torch.device("cpu"))
+    budget = Budget("paper", steps=12, learning_rate=0.003, test_images=3, test_samples=2)
+    model, _ = train_model(case, images, budget, batch_size=4, samples=2)
+    assert (model.latents, model.sample(2).shape) == (64, (2, 3, 64, 64))
+    assert likelihood_scores(case, model, images, budget)["distortion"] < 3 * 64 * 64 * math.log(2)
+
+
+def test_the_paper_scale_runs_without_celeba_and_says_so(root):
+    without, supplied = (load_config({"scale": "paper", "images": own}, root) for own in ({}, {"celeba": "Snakefile"}))
+    assert (without["experiments"]["vae"]["datasets"], without["unsupplied"]) == (["mnist"], ["celeba"])
+    assert (supplied["experiments"]["vae"]["datasets"], supplied["unsupplied"]) == (["mnist", "celeba"], [])
