@@ -127,6 +127,8 @@ THOUSANDS = "a;b\n" + "1,234;5\n2,500;7\n" * 5
         (CLEAN.replace('11, wet"', "11, wet"), "Row 13 cannot be read"),
         (CLEAN.replace("count", "price"), "More than one column is named 'price'"),
         (CLEAN.replace("price\n", "price\nname,kg,items,euro\n"), "Rows 1 and 2"),
+        (CLEAN.replace("price\n", "price\n,kg,items,euro\n"), "Rows 1 and 2"),
+        ("a,b\n" + "1.5-,2\n2.5-,3\n3,4\n" * 4, "'1.5-' is not a plain number"),
         (CLEAN + "Total,46.5,506,12072\n", "Row 14 is a 'Total' row"),
         ("2019,2020,2021\n" + NUMBERS.to_csv(index=False, header=False), "--header or --no-header"),
         (THOUSANDS, "Row 2, column 'a': '1,234' could be a decimal or thousands"),
@@ -137,7 +139,7 @@ THOUSANDS = "a;b\n" + "1,234;5\n2,500;7\n" * 5
         ("a,b\n", "no rows"),
         ("1," * 5000, "Too many columns"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_a_doubtful_file_gets_a_message_that_names_the_cause(read, text, message):
     with pytest.raises(ValueError, match=message):

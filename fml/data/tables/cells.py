@@ -15,7 +15,7 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 
 NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 """By decimal mark."""
-NUMBER_LIKE = rf"\(?[-+−]?[$€£¥]?[ \u00a0]?(?:{NUMBER['.']}|{NUMBER[',']})[ \u00a0]?[%$€£¥]?\)?".replace(
+NUMBER_LIKE = rf"\(?[-+−]?[$€£¥]?[ \u00a0]?(?:{NUMBER['.']}|{NUMBER[',']})[ \u00a0]?[-%$€£¥]?\)?".replace(
     r"\u00a0", "\u00a0"
 )
 """Wider than what is read, so that a column of prices or percentages is reported and not taken for text."""

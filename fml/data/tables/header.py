@@ -71,7 +71,7 @@ def _names_columns(cells: list[str], numeric: list[int]) -> bool:
 
 
 def _same_shape(upper: Row, lower: Row) -> bool:
-    return _filled(upper[1]) == _filled(lower[1]) and not upper[1][0].startswith("#")
+    return len(upper[1]) == len(lower[1]) and _filled(upper[1]) >= _filled(lower[1]) and not upper[1][0].startswith("#")
 
 
 def _is_title(cells: list[str], width: int) -> bool:
