@@ -92,6 +92,19 @@ def test_samples_follow_the_density(model, mass):
     assert stats.chi2.sf(((observed - expected)[common] ** 2 / expected[common]).sum(), common.sum()) > 0.001
 
 
+@pytest.mark.parametrize("given", [None, [0, 3]])
+def test_scores_and_samples_agree_in_six_columns(given):
+    # For any normalised g, the mean of g / p over draws from p is 1.
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(600, 6)) @ (np.eye(6) + 0.3 * rng.normal(size=(6, 6)))
+    rows[:, 1] += 0.3 * rows[:, 0] ** 2
+    fitted = FenchelDensity(given=given, random_state=0).fit(rows)
+    samples = fitted.sample(40_000, random_state=0, given=given and rows[:1])
+    targets = np.delete(samples, given or [], axis=1)
+    narrow = stats.multivariate_normal(targets.mean(0), 0.6 * np.cov(targets.T))
+    assert np.exp(narrow.logpdf(targets) - fitted.score_samples(samples)).mean() == pytest.approx(1, abs=0.025)
+
+
 def test_the_interval_covers_the_true_normaliser(model, mass):
     truth = model.log_partition_.value + math.log(mass.sum())
     rng = torch.Generator().manual_seed(0)

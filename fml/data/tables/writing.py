@@ -10,7 +10,7 @@ from fml.files import atomic_path
 from fml.limits import require_within
 
 PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-FORMULA_START = r"\s*[-+=@]|[\t\r]"
+FORMULA_START = r"[ \n]*[-+=@\t\r]"
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 ENDINGS = (*SEPARATORS, ".parquet", ".xlsx")
 MAX_SHEET_ROWS = 1_048_575
