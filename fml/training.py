@@ -2,13 +2,14 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from fml.files import atomic_path
 from fml.runtime import evaluating
@@ -88,7 +89,7 @@ def train(
             best value, and training stops after `patience` checks that do not improve on it.
         checkpoint: a file written at each check. If it exists, training continues from it exactly.
         on_step: called with the number of steps done.
-        progress: show a bar on a terminal once training has taken two seconds.
+        progress: show a bar, on a terminal or in a notebook, once training has taken two seconds.
 
     Raises:
         TrainingDivergedError: on a non-finite loss or parameter. The model returns to its last good state.
@@ -99,7 +100,7 @@ def train(
     else:
         run.check()
     start = len(run.history.losses)
-    hidden = None if progress else True
+    hidden = not (progress and (sys.stderr.isatty() or "ipykernel" in sys.modules))
     with (
         torch.enable_grad(),
         tqdm(total=steps, initial=start, unit="step", delay=2, leave=False, disable=hidden) as bar,

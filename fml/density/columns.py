@@ -11,7 +11,6 @@ ATOM_WIDTH = 4e-3  # In model coordinates, where a column has unit variance.
 MIN_ATOM_SHARE = 0.01
 MIN_REPEATS = 5
 QUANTILES = 512
-WINSOR_LIMIT = 8.0  # In model coordinates. A wilder cell trains as if it were here, and scores as it is.
 FENCE_CURVATURE = 4.0
 
 
@@ -45,8 +44,7 @@ class Column:
         column = cls(*find_grid(values, counts))
         column._fit_warp(_dequantised_quantiles(values, counts, column.step), len(cells))
         extremes = np.arcsinh(column._standard(values[[0, -1]] + [-column.step, column.step]))
-        reach = WINSOR_LIMIT * column.deviation
-        column.fence_low, column.fence_high = extremes.clip(column.mean - reach, column.mean + reach).tolist()
+        column.fence_low, column.fence_high = extremes.tolist()
         common = values[(counts >= MIN_ATOM_SHARE * counts.sum()) & (np.bincount(inverse) >= MIN_REPEATS)]
         column.atoms = common[column.step * np.exp(column.log_slope(common)) < ATOM_WIDTH].tolist()
         repeats = counts if column.step else np.isin(values, column.atoms) * MIN_REPEATS
@@ -109,7 +107,7 @@ class Column:
         distance = np.abs(quantiles - median)
         spread = float(np.median(distance[distance > 0]))
         # A few wild cells should not bend the map for all the others.
-        if (wild := distance > 100 * spread).mean() <= max(0.005, 1.5 / rows):
+        if (wild := distance > 100 * spread).mean() <= max(1.5 / QUANTILES, 1.5 / rows):
             quantiles = quantiles[~wild]
         standard = (quantiles - median) / spread
         beyond = np.array([0.05, 0.3, 1.0, 3.0])

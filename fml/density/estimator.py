@@ -139,9 +139,10 @@ class FenchelDensity(DensityMixin, BaseEstimator):
         check_is_fitted(self)
         if not self._layout.given:
             raise ValueError("This model is not conditional: its one normaliser is log_partition_.")
-        with torch.no_grad():
-            context = self._density.encode(self._context(given))
-            return self._density.model.context_log_partitions(context).double().cpu().numpy()
+        context = self._density.encode(self._context(given))
+        if self._density.log_partition is not None:  # Every given column was constant.
+            return np.full(context.shape[1], self._density.log_partition.value)
+        return self._density.model.context_log_partitions(context).double().cpu().numpy()
 
     def plot(self, X: Any, columns: Sequence[Name] | None = None, random_state: RandomState = 0) -> "Figure":
         """Pairwise panels of the rows of X against the model's samples; the first six columns by default."""

@@ -8,8 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fml.density.columns import WINSOR_LIMIT, Column
+from fml.density.columns import Column
 from fml.density.grids import Floats
+
+WINSOR_LIMIT = 8.0  # In model coordinates. A wilder cell trains as if it were here, and scores as it is.
 
 
 @dataclass(frozen=True)

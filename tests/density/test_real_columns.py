@@ -87,6 +87,12 @@ def test_inflated_zeros_come_back_as_zeros(rng):
     assert (fit(rows).sample(5000, random_state=0)[:, 0] == 0).mean() == pytest.approx(0.4, abs=0.05)
 
 
+def test_rare_large_values_among_zeros_get_moderate_scores(rng):
+    rare = np.arange(6000) < 24
+    rows = np.column_stack([rare * rng.gamma(2, 3000, 6000).round(), rng.normal(size=6000)])
+    assert fit(rows, effort=0.3).score(rows[rare]) > -80
+
+
 def test_copies_of_a_row_are_never_on_both_sides_of_the_split(rng):
     table = np.tile(rng.normal(size=(200, 4)).round(2), (7, 1))
     rows = Rows.merged(table, np.ones(len(table)))
