@@ -44,8 +44,8 @@ def fit(
         decoder: from (n, latents) codes to a torch distribution over rows.
         method: "fml"; "vae" (the ELBO); "iwae"; or "fml-paper", Algorithm 1 as printed, which does not work.
         samples: codes drawn for each row in each step.
-        tau: FML's temperature, above 0 and below 1: by default 0.45, or 0.15 for one sample, whose
-            dual is rougher; and the paper's 0.1 for "fml-paper".
+        tau: FML's temperature, above 0 and below 1: by default 0.45, or 0.15 with the
+            rougher duals; and the paper's 0.1 for "fml-paper".
         dual: how "fml" estimates log E[w^τ]: "leave-one-out" (the default, from two samples up), "mean"
             (the default for one sample) or "network".
         kl_weight: multiplies log p(z) - log q(z|x). Raise it from 0 to 1 against posterior collapse.
@@ -60,7 +60,7 @@ def fit(
     if dual == "leave-one-out" and samples == 1:
         raise ValueError("The leave-one-out dual needs samples=2 or more.")
     if tau is None:
-        tau = 0.1 if method == "fml-paper" else 0.15 if samples == 1 else 0.45
+        tau = 0.1 if method == "fml-paper" else 0.45 if dual == "leave-one-out" else 0.15
     keep_freed_memory()
     if device is not None:
         nn.ModuleList([encoder, decoder]).to(resolve_device(device))

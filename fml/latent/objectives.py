@@ -103,8 +103,9 @@ class DualNetwork(nn.Module):
 def with_dual_network(weights: Weights, tau: float, network: DualNetwork) -> Tensor:
     tempered = tau * weights.log_weights.detach()
     dual = network(weights.rows, tempered)
-    own_loss = fenchel_bound(tempered.minimum(dual.detach() + 10), dual[:, 0]).mean()
-    return fenchel(weights, tau, dual) + own_loss - own_loss.detach()
+    own_loss = fenchel_bound(tempered.minimum(dual.detach() + 3), dual[:, 0]).mean()
+    # Recentred on each batch, because the network lags the model, and a dual that is too high stops learning.
+    return fenchel(weights, tau, dual + (tempered - dual).mean()) + own_loss - own_loss.detach()
 
 
 def as_printed(

@@ -60,10 +60,10 @@ def test_each_working_objective_recovers_the_model(options, device):
     assert torch.distributions.kl_divergence(TRUTH, decoder.cpu().marginal()) < 0.01
 
 
-def test_a_dual_network_too_simple_for_its_target_learns_but_stays_biased():
+def test_a_dual_network_too_simple_for_its_target_still_comes_close():
     encoder, decoder = untrained()
     fml.latent.fit(encoder, decoder, TRUTH.sample((5000,)), dual="network", steps=400, learning_rate=0.02)
-    assert 0.05 < torch.distributions.kl_divergence(TRUTH, decoder.marginal()) < 1
+    assert torch.distributions.kl_divergence(TRUTH, decoder.marginal()) < 0.08
 
 
 @pytest.mark.parametrize("at_once", [700, 20_000])
