@@ -3,7 +3,8 @@
     pip install torchebm && python benchmarks/contrastive_divergence.py [TARGET ...]
 
 All three train the toy family's network on the same 5,000 rows, and end at their best validation step.
-torchebm's chains are not Metropolised, so it gets the best of several step sizes, chosen on those rows.
+Those rows also choose each contrastive divergence's learning rate and, since its chains are not Metropolised,
+torchebm's step size. The search is not timed.
 """
 
 import sys
@@ -20,11 +21,11 @@ from torchebm.samplers import LangevinDynamics
 
 from fml.data.toy import HALF_WIDTH, TARGETS, grid, quadrature_log_partition, uniform_proposal
 from fml.runtime import seeded
-from fml.study.toy.densities import BATCH_SIZE, LEARNING_RATE, NetworkEnergy, fit_density
+from fml.study.toy.densities import BATCH_SIZE, NetworkEnergy, fit_density
 from fml.training import Update, cosine, train
 
 STEPS, SHORTER_STEPS = 900, (100, 150, 200, 300, 450, 600, 900)
-STEP_SIZES = (0.003, 0.02)
+STEP_SIZES, RATES = (0.003, 0.02), (0.007, 0.02)
 VALIDATION_ROWS = 750
 
 
@@ -42,19 +43,19 @@ def validation_loss(energy: nn.Module, rows: Tensor) -> float:
         return float(energy(rows[-VALIDATION_ROWS:]).mean() + (-energy(grid(128))).logsumexp(0))
 
 
-def theirs(rows: Tensor, step_size: float) -> nn.Module:
+def theirs(rows: Tensor, step_size: float, rate: float) -> nn.Module:
     model, training = Wrapped(), rows[:-VALIDATION_ROWS]
     objective = ContrastiveDivergence(
         model, LangevinDynamics(model, step_size, clamp=(-HALF_WIDTH, HALF_WIDTH)), k_steps=10
     )
-    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, betas=(0.9, 0.99), fused=True)
+    optimizer = torch.optim.Adam(model.parameters(), rate, betas=(0.9, 0.99), fused=True)
     update = Update(lambda step: objective(training[torch.randint(len(training), (BATCH_SIZE,))])[0], optimizer)
     train(model, [update], STEPS, schedule=cosine, validate=partial(validation_loss, model, rows), progress=False)
     return model
 
 
-def ours(rows: Tensor, method: str, steps: int) -> nn.Module:
-    return fit_density(method, rows, uniform_proposal(), steps).fit.energy
+def ours(rows: Tensor, method: str, steps: int, rate: float | None = None) -> nn.Module:
+    return fit_density(method, rows, uniform_proposal(), steps, rate).fit.energy
 
 
 def timed(name: str, rows: Tensor, fit: Callable[[], nn.Module]) -> dict[str, float]:
@@ -70,11 +71,13 @@ def timed(name: str, rows: Tensor, fit: Callable[[], nn.Module]) -> dict[str, fl
 def race(name: str) -> list[dict[str, object]]:
     rows = TARGETS[name].sample(5000, seed=0)
     runs = [timed(name, rows, partial(ours, rows, "fml", steps)) for steps in SHORTER_STEPS]
+    candidates = {
+        "ours": [partial(ours, rows, "cd", STEPS, rate) for rate in RATES],
+        "torchebm": [partial(theirs, rows, size, rate) for size in STEP_SIZES for rate in RATES],
+    }
     rivals = {
-        "ours": timed(name, rows, partial(ours, rows, "cd", STEPS)),
-        "torchebm": min(
-            (timed(name, rows, partial(theirs, rows, size)) for size in STEP_SIZES), key=lambda r: r["validation"]
-        ),
+        label: min((timed(name, rows, fit) for fit in fits), key=lambda run: run["validation"])
+        for label, fits in candidates.items()
     }
     return [
         {

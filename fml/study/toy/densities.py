@@ -45,7 +45,7 @@ class Density:
         return cls(fit.log_prob, fit.sample, fit)
 
 
-def fit_density(method: str, rows: Tensor, proposal: Distribution, steps: int) -> Density:
+def fit_density(method: str, rows: Tensor, proposal: Distribution, steps: int, rate: float | None = None) -> Density:
     """Every method that has something to choose holds out the same rows to choose it on."""
     split = Split(rows.double().cpu().numpy(), rows[:0].numpy(force=True))
     training, validation = (torch.tensor(part).to(rows) for part in split.for_validation())
@@ -66,7 +66,7 @@ def fit_density(method: str, rows: Tensor, proposal: Distribution, steps: int) -
         steps=steps,
         batch_size=BATCH_SIZE,
         proposal_samples=PROPOSAL_SAMPLES,
-        learning_rate=SLOWER_RATES.get(method, LEARNING_RATE),
+        learning_rate=rate or SLOWER_RATES.get(method, LEARNING_RATE),
         validation=validation,
         progress=False,
     )

@@ -22,6 +22,7 @@ from fml.training import TrainingDivergedError
 GREY_LATENTS, COLOUR_LATENTS = 10, 64
 VALIDATION_SHARE = 1 / 12  # Leaves MNIST the supplement's 55,000 training images.
 PAPER_PRETRAINING_SHARE = 0.2
+PAPER_MAX_RATE = 1e-3  # At the rate that suits the other methods, the printed algorithm overflows.
 OPTIONS: dict[str, dict[str, Any]] = {
     "fml": {"method": "fml"},
     "fml-quick": {"method": "fml", "samples": 1},
@@ -62,9 +63,10 @@ def train_model(case: Case, images: Images, budget: Budget, **options: Any) -> t
     binary = case.dataset in LABELLED_IMAGES
     rows = Pixels(images.train[: _cut(images)], binary)
     build = choose("architecture", budget.architecture, ARCHITECTURES)
-    options = choose("method", case.method, OPTIONS) | options
+    options = {"learning_rate": budget.learning_rate} | choose("method", case.method, OPTIONS) | options
     if case.method == "fml-paper":
         options["pretrain_steps"] = round(PAPER_PRETRAINING_SHARE * budget.steps)
+        options["learning_rate"] = min(budget.learning_rate, PAPER_MAX_RATE)
     with seeded(case.seed), stopwatch() as watch:
         encoder, decoder = build(images.train.shape[1:], GREY_LATENTS if binary else COLOUR_LATENTS)
         try:
@@ -73,7 +75,6 @@ def train_model(case: Case, images: Images, budget: Budget, **options: Any) -> t
                 decoder,
                 rows,
                 steps=budget.steps,
-                learning_rate=budget.learning_rate,
                 device=case.device,
                 progress=False,
                 **options,
