@@ -19,12 +19,17 @@ def _bump(distance: Tensor, width: Tensor) -> Tensor:
     return -(distance / width).square() / 2
 
 
+def _log_sum(*terms: Tensor) -> Tensor:
+    """Not `logaddexp`, whose second derivative, which score matching needs, overflows to NaN."""
+    return torch.stack(terms).logsumexp(0)
+
+
 def _banana(x1: Tensor, x2: Tensor, bend: Tensor, width: Tensor, length: Tensor, centre: Tensor) -> Tensor:
     return -_bump(x1 - (x2 / bend).square(), width) - _bump(x2 - centre, length)
 
 
 def _kidney(x1: Tensor, x2: Tensor, radius: Tensor, width: Tensor, offset: Tensor, length: Tensor) -> Tensor:
-    lobes = torch.logaddexp(_bump(x1 - offset, length), _bump(x1 + offset, length))
+    lobes = _log_sum(_bump(x1 - offset, length), _bump(x1 + offset, length))
     return -_bump(torch.hypot(x1, x2) - radius, width) - lobes
 
 
@@ -37,14 +42,12 @@ def _river(
     x1: Tensor, x2: Tensor, period: Tensor, width: Tensor, branch_width: Tensor, fork: Tensor, fork_length: Tensor
 ) -> Tensor:
     height = x2 - torch.sin(2 * math.pi * x1 / period)
-    return -torch.logaddexp(
-        _bump(height, width), _bump(height + 3 * ((x1 - fork) / fork_length).sigmoid(), branch_width)
-    )
+    return -_log_sum(_bump(height, width), _bump(height + 3 * ((x1 - fork) / fork_length).sigmoid(), branch_width))
 
 
 def _wave(x1: Tensor, x2: Tensor, period: Tensor, width: Tensor, dip: Tensor, dip_length: Tensor) -> Tensor:
     height = x2 - torch.sin(2 * math.pi * x1 / period)
-    return -torch.logaddexp(_bump(height, width), _bump(height + 3 * _bump(x1 - dip, dip_length).exp(), width))
+    return -_log_sum(_bump(height, width), _bump(height + 3 * _bump(x1 - dip, dip_length).exp(), width))
 
 
 def _branch(start: float, end: float) -> Callable[[Tensor, Tensor], Tensor]:

@@ -43,6 +43,13 @@ def test_the_sampler_is_exact(name):
     assert target.mode_masses(rows) == pytest.approx(target.mode_masses(), abs=0.01)
 
 
+@pytest.mark.parametrize("name", TARGETS)
+def test_second_derivatives_are_finite_everywhere(name):
+    rows = grid(50).clone().requires_grad_()
+    (slopes,) = torch.autograd.grad(TARGETS[name].energy(rows).sum(), rows, create_graph=True)
+    assert torch.autograd.grad(slopes.sum(), rows)[0].isfinite().all()
+
+
 def test_kl_to_the_uniform_density_is_the_entropy_gap():
     target = TARGETS["kidney"]
     entropy = -target.log_prob(target.sample(50_000, seed=0)).mean().item()
