@@ -55,6 +55,8 @@ def line_chart(
         )
         axis.set(title=dataset, xlabel=labels[0], ylabel=labels[1] if axis is axes[0, 0] else "")
         axis.set(xscale=scales[0], yscale=scales[1])
+        if len(levels := sorted(rows[x].unique())) <= 4:
+            axis.set_xticks(levels, [f"{level:g}" for level in levels])
         axis.tick_params(which="minor", labelbottom=False, labelleft=False)
         axis.get_legend().remove()
     entries = {

@@ -39,6 +39,8 @@ def summary(
 ) -> Table:
     """The mean and standard deviation over seeds. `unranked` rows, such as an oracle, are never bold."""
     mean = rows.pivot_table("value", index, columns, sort=False)
+    if pd.api.types.is_numeric_dtype(mean.columns):
+        mean = mean.sort_index(axis=1)
     spread = rows.pivot_table("value", index, columns, "std", sort=False).reindex_like(mean)
     ranked = mean.drop(index=list(unranked), errors="ignore") if unranked else mean
     best = None if better is None else ranked.eq(ranked.max() if better == "higher" else ranked.min())

@@ -17,7 +17,7 @@ PUBLISHED = pd.DataFrame(
 )
 PUBLISHED_CAPTION = (
     "Published, from the authors' NeurIPS 2019 slides: on the full corpora, of 278,000 and 120,000 sentences, with "
-    "their own vocabularies and a perplexity that the slides do not define. They are not comparable with ours."
+    "their own vocabularies. They are not comparable with ours."
 )
 TABLES = (
     (

@@ -17,8 +17,8 @@ PARAMETER_ERROR = _table(
     dde=[6.59, 7.31, 24.9, 29.1, 25.7],
 )
 PARAMETER_ERROR_CAPTION = (
-    "Published parameter error × 100, from the authors' slides. They do not state their norm, their number of "
-    "rows or which constants they fit, so compare the order of the methods and not the values."
+    "Published parameter error × 100, from the authors' slides. They do not state their norm, and their "
+    "protocol need not be ours, so compare the order of the methods and not the values."
 )
 
 CONSISTENCY = _table(
