@@ -8,6 +8,7 @@ from fml.study.results import read_results
 SMALL = "experiments={uci: {datasets: [wine], methods: [fml, kde], seeds: 1, job_per: [method]}}"
 
 
+@pytest.mark.skipif(" " in sys.executable, reason="Snakemake does not quote its Python's path in job scripts")
 @pytest.mark.skipif(not os.getenv("FML_TEST_SLURM"), reason="set FML_TEST_SLURM=1, as root, to start a local Slurm")
 def test_the_profile_runs_cpu_and_gpu_jobs_on_a_real_slurm(project):
     snakemake = (sys.executable, "-m", "snakemake", "--profile", "slurm", "all")
