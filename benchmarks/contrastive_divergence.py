@@ -22,7 +22,7 @@ from torchebm.samplers import LangevinDynamics
 from fml.data.toy import HALF_WIDTH, TARGETS, grid, quadrature_log_partition, uniform_proposal
 from fml.runtime import seeded
 from fml.study.toy.densities import BATCH_SIZE, NetworkEnergy, fit_density
-from fml.training import Update, cosine, train
+from fml.training import Update, adam, cosine, train
 
 STEPS, SHORTER_STEPS = 900, (100, 150, 200, 300, 450, 600, 900)
 STEP_SIZES, RATES = (0.003, 0.02), (0.007, 0.02)
@@ -48,7 +48,7 @@ def theirs(rows: Tensor, step_size: float, rate: float) -> nn.Module:
     objective = ContrastiveDivergence(
         model, LangevinDynamics(model, step_size, clamp=(-HALF_WIDTH, HALF_WIDTH)), k_steps=10
     )
-    optimizer = torch.optim.Adam(model.parameters(), rate, betas=(0.9, 0.99), fused=True)
+    optimizer = adam(model.parameters(), rate)
     update = Update(lambda step: objective(training[torch.randint(len(training), (BATCH_SIZE,))])[0], optimizer)
     train(model, [update], STEPS, schedule=cosine, validate=partial(validation_loss, model, rows), progress=False)
     return model

@@ -139,6 +139,7 @@ def sample(
     """Draw new rows from MODEL."""
     import pandas as pd
 
+    from fml.data.tables.header import column_names
     from fml.data.tables.selection import matching_numbers
     from fml.data.tables.writing import require_writable, write_table
 
@@ -154,7 +155,9 @@ def sample(
         source = _read(given, separator, decimal, header, skip_rows, sheet, encoding)
         context = matching_numbers(source, density.given_columns_, _say)
     rows = density.sample(count or (1000 if given is None else 1), seed, given=context)
-    write_table(rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows).rename(columns=_by_position), output)
+    if not isinstance(rows, pd.DataFrame):
+        rows = pd.DataFrame(rows, columns=column_names(None, rows.shape[1]))
+    write_table(rows, output)
 
 
 @app.callback(invoke_without_command=True)
@@ -170,10 +173,6 @@ def main() -> None:
     except (ValueError, OSError, FloatingPointError) as error:
         _say(f"error: {error}")
         sys.exit(1)
-
-
-def _by_position(index: int) -> str:
-    return f"column_{index + 1}"
 
 
 def _say(message: str) -> None:

@@ -3,9 +3,10 @@
 import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +26,11 @@ def constant(step: int, steps: int) -> float:
 def cosine(step: int, steps: int) -> float:
     """A linear warm-up over the first 5% of the steps, under half a cosine that falls to zero."""
     return min(1.0, (step + 1) / (0.05 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+def adam(parameters: Iterable[Any], learning_rate: float = 1e-3) -> torch.optim.Optimizer:
+    """The default optimizer, written once so that a method and its baselines cannot drift apart."""
+    return torch.optim.Adam(parameters, learning_rate, betas=(0.9, 0.99), fused=True)
 
 
 class TrainingDivergedError(FloatingPointError):

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -20,7 +20,7 @@ from fml.energy.proposal import Proposal, ProposalStream, energies_of, log_weigh
 from fml.energy.weights import LogPartition, PoorProposalError
 from fml.fenchel import log_mean_exp
 from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
-from fml.training import History, Schedule, Update, cosine, train
+from fml.training import History, Schedule, Update, adam, cosine, train
 
 METHODS: dict[str, type[objectives.Objective]] = {
     "fml": objectives.FenchelMiniMax,
@@ -117,7 +117,7 @@ def fit_energy(
         source = Proposal(proposal, energy)
         rows = covered_rows(source, data, "data")
         objective = objective_type(energy, rows, ProposalStream(source, proposal_samples), batch_size, **options)
-        make_optimizer = optimizer or partial(torch.optim.Adam, betas=(0.9, 0.99), fused=True)
+        make_optimizer = optimizer or adam
         update = Update(objective.loss, make_optimizer(objective.parameter_groups(learning_rate)))
         history = train(
             objective,

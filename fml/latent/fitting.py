@@ -10,7 +10,7 @@ from fml.latent import objectives
 from fml.latent.model import LatentModel, Rows
 from fml.latent.objectives import DUALS, DualNetwork, Weights
 from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
-from fml.training import Update, cosine, train
+from fml.training import Update, adam, cosine, train
 
 Annealed = float | Callable[[float], float]
 """A number, or a function of the share of the steps done."""
@@ -85,7 +85,7 @@ def fit(
             return objectives.fenchel(weights, temperature, DUALS[dual](model, weights, temperature))
 
         players = nn.ModuleDict({f"{method} with {samples} samples": model} | ({"dual": network} if network else {}))
-        update = Update(loss, torch.optim.Adam(players.parameters(), learning_rate, betas=(0.9, 0.99), fused=True))
+        update = Update(loss, adam(players.parameters(), learning_rate))
         train(players, [update], steps, schedule=cosine, check_every=500, checkpoint=checkpoint, progress=progress)
     return model
 

@@ -11,7 +11,7 @@ from fml.data.text import PAD, UNKNOWN, Corpus, Vocabulary
 from fml.study.run import Case, stopwatch
 from fml.study.text.bleu import bleu, self_bleu
 from fml.study.text.networks import SentenceDecoder, SentenceEncoder
-from fml.training import Update, cosine, train
+from fml.training import Update, adam, cosine, train
 
 LATENTS = 16
 ANNEALED_SHARE = 0.5
@@ -78,7 +78,7 @@ def _language_model(
         return -decoder(no_codes(len(batch))).log_prob(batch).mean()
 
     with stopwatch() as watch:
-        optimizer = torch.optim.Adam(decoder.parameters(), budget.learning_rate, betas=(0.9, 0.99), fused=True)
+        optimizer = adam(decoder.parameters(), budget.learning_rate)
         train(decoder, [Update(loss, optimizer)], budget.steps, schedule=cosine, progress=False)
     decoder.eval().requires_grad_(False)
     nll = -torch.cat([decoder(no_codes(len(part))).log_prob(part) for part in test.split(256)]).mean()

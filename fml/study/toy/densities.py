@@ -20,7 +20,7 @@ from fml.runtime import choose
 from fml.study.baselines import fit_flow
 from fml.study.normalisers import check_normaliser
 from fml.study.run import Case, stopwatch
-from fml.training import Update, cosine, train
+from fml.training import Update, adam, cosine, train
 
 HIDDEN = (64, 64, 64)
 FREQUENCY = 1.0
@@ -127,7 +127,7 @@ def _by_quadrature(
 
     history = train(
         energy,
-        [Update(loss, torch.optim.Adam(energy.parameters(), LEARNING_RATE, betas=(0.9, 0.99), fused=True))],
+        [Update(loss, adam(energy.parameters(), LEARNING_RATE))],
         steps,
         schedule=cosine,
         validate=lambda: float(energy(validation).mean() + (-energy(lattice)).logsumexp(0)),

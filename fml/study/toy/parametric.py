@@ -18,9 +18,9 @@ SGD_RATE = 0.004
 
 def estimate(case: Case, count: int, **options: Any) -> ParametricEnergy:
     """Fit `count` rows. Every method has the same rows and start; `options` go to `fit_energy`."""
-    energy, rows = _problem(case, count)
     if case.method == "exact-mle":
         return exact_fit(case, count)
+    energy, rows = _problem(case, count)
     options = {"batch_size": min(count, 4096), "progress": False} | options
     fml.fit_energy(energy, rows, uniform_proposal(case.device), case.method, **options)
     return energy

@@ -5,7 +5,7 @@ import pandas as pd
 from fml.study.plots import dot_chart
 from fml.study.report.blocks import Chart, Prose, Section
 from fml.study.report.normalisers import normaliser_section
-from fml.study.report.summaries import beats, claim_on, means, summary
+from fml.study.report.summaries import beats, claim_on, means, only, summary
 from fml.study.uci import METHOD_NOTES
 
 PEERS = ["kde", "gmm", "gmm-paper", "maf", "nsf"]
@@ -21,7 +21,7 @@ NO_PUBLISHED_TABLE = (
 
 
 def uci(results: pd.DataFrame) -> Section:
-    likelihoods, seconds = (results[results.metric == metric] for metric in ("log_likelihood", "fit_seconds"))
+    likelihoods, seconds = (only(results, metric) for metric in ("log_likelihood", "fit_seconds"))
     findings = [
         finding
         for claim, method, rivals in COMPARISONS
