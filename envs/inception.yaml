@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - gymnasium[mujoco]==1.4.0
       - ipykernel==7.4.0
       - jinja2==3.1.6
       - jsonschema==4.26.0
@@ -26,6 +27,7 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - seaborn==0.13.2
+      - stable-baselines3==2.9.2
       - tensorflow-probability[tf]==0.25.0
       - tensorflow==2.22.1
       - torch==2.13.0

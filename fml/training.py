@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from fml.files import atomic_path
-from fml.runtime import evaluating
+from fml.runtime import evaluating, seeded
 
 Schedule = Callable[[int, int], float]
 """(step, total steps) -> the factor on every learning rate."""
@@ -60,10 +61,13 @@ class Update:
 
 @dataclass
 class History:
-    """The first update's loss at each step, and the validation loss at each checked step."""
+    """The first update's loss at each step; the validation loss and the monitor's scores at each checked step."""
 
     losses: list[float] = field(default_factory=list)
     validation: dict[int, float] = field(default_factory=dict)
+    scores: dict[int, dict[str, float]] = field(default_factory=dict)
+    seconds: float = 0.0
+    """Spent on the updates alone, and summed over resumed calls. Each entry of `scores` has the value so far."""
 
     @property
     def best_step(self) -> int:
@@ -81,6 +85,7 @@ def train(
     *,
     schedule: Schedule = constant,
     validate: Callable[[], float] | None = None,
+    monitor: Callable[[], dict[str, float]] | None = None,
     check_every: int = 100,
     patience: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
@@ -93,6 +98,7 @@ def train(
         model: everything that changes in training, buffers included.
         validate: a held-out loss, taken at the start and every `check_every` steps. The model ends at its
             best value, and training stops after `patience` checks that do not improve on it.
+        monitor: scores to record at each check. They have their own random numbers, and change nothing.
         checkpoint: a file written at each check. If it exists, training continues from it exactly.
         on_step: called with the number of steps done.
         progress: show a bar, on a terminal or in a notebook, once training has taken two seconds.
@@ -100,7 +106,7 @@ def train(
     Raises:
         TrainingDivergedError: on a non-finite loss or parameter. The model returns to its last good state.
     """
-    run = _Run(model, [update.optimizer for update in updates], steps, validate)
+    run = _Run(model, [update.optimizer for update in updates], steps, validate, monitor)
     if checkpoint is not None and Path(checkpoint).exists():
         run.resume(checkpoint)
     else:
@@ -115,7 +121,7 @@ def train(
             if patience is not None and run.stale_checks >= patience:
                 break
             run.scale_rates(schedule(step, steps))
-            run.record([update.apply(step) for update in updates])
+            run.step(updates, step)
             bar.update()
             if on_step is not None:
                 on_step(step + 1)
@@ -137,8 +143,10 @@ class _Run:
         optimizers: list[torch.optim.Optimizer],
         steps: int,
         validate: Callable[[], float] | None,
+        monitor: Callable[[], dict[str, float]] | None,
     ) -> None:
-        self.model, self.optimizers, self.steps, self.validate = model, optimizers, steps, validate
+        self.model, self.optimizers, self.steps = model, optimizers, steps
+        self.validate, self.monitor = validate, monitor
         self.rates = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
         self.history = History()
         self.kept = self.snapshot()
@@ -152,7 +160,10 @@ class _Run:
         for group, rate in zip(groups, self.rates, strict=True):
             group["lr"] = rate * factor
 
-    def record(self, losses: list[float]) -> None:
+    def step(self, updates: Sequence[Update], step: int) -> None:
+        start = time.perf_counter()
+        losses = [update.apply(step) for update in updates]
+        self.history.seconds += time.perf_counter() - start
         self.history.losses.append(losses[0])
         if not math.isfinite(sum(losses)):
             raise self.diverged(f"the loss is {sum(losses)}")
@@ -166,6 +177,9 @@ class _Run:
                 loss = self.validate()
             self.history.validation[len(self.history.losses)] = math.inf if math.isnan(loss) else loss
             self.stale_checks = self.history.checks_since_best()
+        if self.monitor is not None:
+            with torch.no_grad(), evaluating(self.model), seeded(0):
+                self.history.scores[len(self.history.losses)] = self.monitor() | {"seconds": self.history.seconds}
         if self.stale_checks == 0:
             self.kept = self.snapshot()
 

@@ -1,7 +1,6 @@
 """The study's configuration: defaults, then the scale, then the user's own, checked before any job runs."""
 
-from collections.abc import Collection, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
 from fml.data.registry import BUNDLED_TABLES, DATASET_FILES, OTHER_BUNDLED
+from fml.study.names import ConfigError, require_known
 from fml.study.paths import NOTEBOOKS, WORKFLOW
 from fml.study.sources import notebook_defaults
 
@@ -16,10 +16,6 @@ Config = dict[str, Any]
 OWN_DATA = {"tables": "uci", "images": "vae", "corpora": "text"}
 """The config keys that name users' files, and the experiment that each joins."""
 SET_BY_THE_WORKFLOW = ("dataset", "method", "seed", "device", "output")
-
-
-class ConfigError(ValueError):
-    """A mistake in the configuration, named by its key."""
 
 
 def load_config(overrides: Mapping[str, Any], root: Path = Path()) -> Config:
@@ -58,13 +54,6 @@ def load_config(overrides: Mapping[str, Any], root: Path = Path()) -> Config:
 
 def family_of(experiment: str) -> str:
     return experiment.partition("-")[0]
-
-
-def require_known(where: str, kind: str, name: Any, known: Collection[str]) -> None:
-    if not isinstance(name, str) or name not in known:
-        close = get_close_matches(str(name), list(known), 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
-        raise ConfigError(f"{where}: unknown {kind} {name!r}. {hint}")
 
 
 def _checked_experiment(name: str, block: Config, root: Path) -> Config:

@@ -7,7 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from fml.study.config import OWN_DATA, Config, family_of, require_known
+from fml.study.config import OWN_DATA, Config, family_of
+from fml.study.names import require_known
 from fml.study.paths import NOTEBOOKS, REPORTS
 from fml.study.sources import notebook_sources
 

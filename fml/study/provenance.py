@@ -13,7 +13,18 @@ import fml
 if TYPE_CHECKING:
     import torch
 
-PACKAGES = ("torch", "numpy", "scipy", "scikit-learn", "zuko", "tensorflow-probability", "papermill")
+PACKAGES = (
+    "torch",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "zuko",
+    "tensorflow-probability",
+    "gymnasium",
+    "mujoco",
+    "stable-baselines3",
+    "papermill",
+)
 
 
 def describe_machine(device: "torch.device") -> dict[str, str]:

@@ -16,7 +16,7 @@ from IPython import get_ipython
 from matplotlib.figure import Figure
 
 from fml.runtime import resolve_device, seeded
-from fml.study.config import require_known
+from fml.study.names import require_known
 from fml.study.provenance import describe_machine
 from fml.study.results import COLUMNS, write_results
 from fml.study.sources import assignments
@@ -65,6 +65,12 @@ class Run:
             if not math.isfinite(value):
                 raise ValueError(f"{metric} is {value} for {case}.")
             self._rows.append((self.family, case.dataset, case.method, case.seed, metric, float(value)))
+
+    def record_curves(self, case: Case, scores: Mapping[int, Mapping[str, float]]) -> None:
+        """Scores taken during training, as a sweep over `step`; the last of them are also the final results."""
+        for step, metrics in scores.items():
+            self.record(case, metrics, step=step)
+        self.record(case, scores[max(scores)])
 
     def figure(self, figure: Figure, name: str, caption: str, *, photograph: bool = False) -> None:
         """Send a figure to the report. Only the first seed's is kept."""

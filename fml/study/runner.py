@@ -10,7 +10,7 @@ import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
-from fml.study.config import require_known
+from fml.study.names import require_known
 from fml.study.sources import PACKAGE, notebook_defaults
 
 THREAD_VARIABLES = (

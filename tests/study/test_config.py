@@ -1,8 +1,9 @@
 import pytest
 import yaml
 
-from fml.study.config import ConfigError, load_config
+from fml.study.config import load_config
 from fml.study.jobs import Study
+from fml.study.names import ConfigError
 from fml.study.sources import module_sources, notebook_sources
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fml.data.text import Corpus, read_coco, read_pydoc, read_sentences, split_sentences
 from fml.files import atomic_path
-from fml.study.config import require_known
+from fml.study.names import require_known
 from fml.study.paths import raw_files, root
 from fml.study.text import CORPORA
 

@@ -13,7 +13,7 @@ import numpy as np
 from fml.data.registry import BUNDLED_TABLES
 from fml.data.uci import Floats, Split, read_bundled, read_uci, split_table
 from fml.files import atomic_path
-from fml.study.config import require_known
+from fml.study.names import require_known
 from fml.study.paths import raw_files, root
 from fml.study.uci import UCI_TABLES
 

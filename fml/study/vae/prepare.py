@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fml.data.fetch import sha256_of
 from fml.data.images import CELEBA_SHA256, Images, convert_pictures, read_digits, read_mnist
-from fml.study.config import require_known
+from fml.study.names import require_known
 from fml.study.paths import raw_files, root
 from fml.study.vae import LABELLED_IMAGES
 
