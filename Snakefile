@@ -18,6 +18,7 @@ rule all:
 
 
 include: "workflow/rules/steps.smk"
+include: "workflow/rules/images.smk"
 
 
 for family in study.config["families"]:

@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `import fml` and the workflow's start-up do not pay for PyTorch.
 HOME_MODULES = {
+    "DiversifiedGaussianMixture": "fml.mixtures.estimator",
     "EnergyFit": "fml.energy.fit",
     "FenchelDensity": "fml.density.estimator",
     "LogPartition": "fml.energy.weights",
@@ -14,10 +15,12 @@ HOME_MODULES = {
     "TrainingDivergedError": "fml.training",
     "fit_energy": "fml.energy.fit",
     "fit_kernel_family": "fml.energy.kernel_family",
+    "fit_mixture": "fml.mixtures.variational",
     "fit_sampler": "fml.samplers.neural",
     "load": "fml.density.estimator",
     "log_partition": "fml.energy.partition",
     "nonlinear_svgd": "fml.samplers.stein",
+    "with_stein_step": "fml.samplers.stein",
 }
 __all__ = [*HOME_MODULES, "latent"]
 
@@ -31,8 +34,11 @@ if TYPE_CHECKING:
     from fml.energy.partition import log_partition as log_partition
     from fml.energy.weights import LogPartition as LogPartition
     from fml.energy.weights import PoorProposalError as PoorProposalError
+    from fml.mixtures.estimator import DiversifiedGaussianMixture as DiversifiedGaussianMixture
+    from fml.mixtures.variational import fit_mixture as fit_mixture
     from fml.samplers.neural import fit_sampler as fit_sampler
     from fml.samplers.stein import nonlinear_svgd as nonlinear_svgd
+    from fml.samplers.stein import with_stein_step as with_stein_step
     from fml.training import TrainingDivergedError as TrainingDivergedError
 
 

@@ -12,6 +12,7 @@ corpora: {}
 # What every experiment gets unless its block says otherwise.
 job:
   seeds: 3
+  one_seed: []
   job_per: [dataset, seed]
   cpu_only: []
   parameters: {}

@@ -4,9 +4,9 @@ import hashlib
 import os
 import shutil
 import tarfile
-import tempfile
 import time
 import zipfile
+import zlib
 from pathlib import Path, PurePosixPath
 
 import pooch
@@ -39,19 +39,26 @@ def fetch(source: Source, destination: Path, *, attempts: int = 3, pause: float 
             shutil.copyfile(mirrored, scratch)
             _verify(scratch, source, f"The mirror's copy, {mirrored},")
         else:
-            _download(source, scratch, attempts, pause)
+            _download(source, scratch, destination.parent / "archives", attempts, pause)
     return destination
 
 
-def _download(source: Source, scratch: Path, attempts: int, pause: float) -> None:
+def _download(source: Source, scratch: Path, archives: Path, attempts: int, pause: float) -> None:
     failures = {}
     for attempt in range(attempts):
         time.sleep(pause * attempt)
         for url in source.urls:
+            # An archive is kept, because CIFAR-10's six files would otherwise each download all of it.
+            archive = archives / PurePosixPath(url).name
             try:
-                _retrieve(url, source, scratch)
+                if source.archived:
+                    _keep(url, archive)
+                    _extract(archive, source.name, scratch, zipped=url.endswith(".zip"))
+                else:
+                    _retrieve(url, scratch)
                 return _verify(scratch, source, "The download")
-            except (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError) as error:
+            except (OSError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError) as error:
+                archive.unlink(missing_ok=True)
                 failures[url] = error
     reasons = "".join(f"\n  {url}: {error}" for url, error in failures.items())
     raise DataUnavailableError(
@@ -61,14 +68,15 @@ def _download(source: Source, scratch: Path, attempts: int, pause: float) -> Non
     )
 
 
-def _retrieve(url: str, source: Source, scratch: Path) -> None:
-    download = pooch.HTTPDownloader(timeout=60, chunk_size=2**16)
-    if not source.archived:
-        return download(url, str(scratch), None)
-    with tempfile.TemporaryDirectory(dir=scratch.parent) as folder:
-        archive = Path(folder, "archive")
-        download(url, str(archive), None)
-        return _extract(archive, source.name, scratch, zipped=url.endswith(".zip"))
+def _retrieve(url: str, destination: Path) -> None:
+    pooch.HTTPDownloader(timeout=60, chunk_size=2**16)(url, str(destination), None)
+
+
+def _keep(url: str, archive: Path) -> None:
+    if not archive.exists():
+        archive.parent.mkdir(exist_ok=True)
+        with atomic_path(archive) as scratch:
+            _retrieve(url, scratch)
 
 
 def _extract(archive: Path, name: str, destination: Path, *, zipped: bool) -> None:

@@ -43,6 +43,13 @@ def read_mnist(*files: Path) -> Images:
     )
 
 
+def read_cifar(*files: Path) -> Images:
+    """From the five training batches, then the test batch. A record is a label and three planes of pixels."""
+    batches = [np.fromfile(file, np.uint8).reshape(-1, 1 + 3 * 32 * 32) for file in files]
+    train, test = np.concatenate(batches[:-1]), batches[-1]
+    return Images(train[:, 1:].reshape(-1, 3, 32, 32), test[:, 1:].reshape(-1, 3, 32, 32), train[:, 0], test[:, 0])
+
+
 def read_digits() -> Images:
     """scikit-learn's 1,797 digits of 8 × 8 pixels."""
     from sklearn.datasets import load_digits

@@ -25,6 +25,14 @@ _MNIST = {
     "train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
     "t10k-labels-idx1-ubyte.gz": "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
 }
+_CIFAR = {
+    "data_batch_1.bin": "cee916563c9f80d84e3cc88e17fdc0941787f1244f00a67874d45b261883ada5",
+    "data_batch_2.bin": "a591ca11fa1708a91ee40f54b3da4784ccd871ecf2137de63f51ada8b3fa57ed",
+    "data_batch_3.bin": "bbe8596564c0f86427f876058170b84dac6670ddf06d79402899d93ceea26f67",
+    "data_batch_4.bin": "014e562d6e23c72197cc727519169a60359f5eccd8945ad5a09d710285ff4e48",
+    "data_batch_5.bin": "755304fc0b379caeae8c14f0dac912fbc7d6cd469eb67a1029a08a39453a9add",
+    "test_batch.bin": "8e2eb146ae340b09e24670f29cabc6326dba54da8789dab6768acf480273f65b",
+}
 _GITHUB = "https://raw.githubusercontent.com/"
 _TEXYGEN = _GITHUB + "geek-ai/Texygen/3104e22ac75f3cc2070da2bf5e2da6d2bef149ad/data/"
 _NEWS = _GITHUB + "pclucas14/GansFallingShort/e6be915b1aed7843d83f7d543bfb8de9f3d3461f/real_data_experiments/data/news/"
@@ -76,6 +84,24 @@ SOURCES = {
                 _AS_PUBLISHED,
             )
             for name, checksum in _MNIST.items()
+        ),
+        *(
+            Source(
+                name,
+                checksum,
+                ("https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",),
+                "Krizhevsky, Nair and Hinton (2009), CIFAR-10",
+                _AS_PUBLISHED,
+                archived=True,
+            )
+            for name, checksum in _CIFAR.items()
+        ),
+        Source(
+            "kddcup.data_10_percent.gz",
+            "8045aca0d84e70e622d1148d7df782496f6333bf6eb979a1b0837c42a9fd9561",
+            ("https://ndownloader.figshare.com/files/5976042",),
+            "Stolfo, Fan, Lee, Prodromidis and Chan (1999), KDD Cup 1999",
+            _AS_PUBLISHED,
         ),
         Source(
             "wmt_valid.txt",
@@ -135,6 +161,8 @@ DATASET_FILES = {
     "wine-white": ("winequality-white.csv",),
     "htru2": ("HTRU_2.csv",),
     "mnist": tuple(_MNIST),
+    "cifar10": tuple(_CIFAR),
+    "kddcup": ("kddcup.data_10_percent.gz",),
     "wmt": ("emnlp_news.txt", "test_emnlp.txt"),
     "wmt-10k": ("wmt_valid.txt", "wmt_test.txt"),
     "coco": ("annotations_trainval2017.zip",),
@@ -145,3 +173,5 @@ DATASET_FILES = {
 BUNDLED_TABLES = ("wine", "diabetes", "breast-cancer")
 """Real tables that scikit-learn ships. Its `wine` is not Wine Quality."""
 OTHER_BUNDLED = ("digits", "pydoc")
+LABELLED_IMAGES = ("mnist", "cifar10", "digits")
+"""Each has ten classes, and so a classifier to score samples with."""

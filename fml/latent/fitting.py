@@ -1,6 +1,7 @@
 """`fml.latent.fit`: one call for every objective."""
 
 import os
+import zlib
 from collections.abc import Callable
 
 import torch
@@ -84,10 +85,30 @@ def fit(
                 return objectives.with_dual_network(weights, temperature, network)
             return objectives.fenchel(weights, temperature, DUALS[dual](model, weights, temperature))
 
-        players = nn.ModuleDict({f"{method} with {samples} samples": model} | ({"dual": network} if network else {}))
+        schedules = [_at(value, share) for value in (tau, kl_weight) for share in (0, 0.1, 0.5, 0.9)]
+        options = (method, dual, samples, batch_size, pretrain_steps, regulariser, schedules)
+        players = _Players(model, network, f"{options}, data={_fingerprint(model, data)}")
         update = Update(loss, adam(players.parameters(), learning_rate))
-        train(players, [update], steps, schedule=cosine, check_every=500, checkpoint=checkpoint, progress=progress)
+        model.history = train(
+            players, [update], steps, schedule=cosine, check_every=500, checkpoint=checkpoint, progress=progress
+        )
     return model
+
+
+class _Players(nn.Module):
+    def __init__(self, model: LatentModel, dual: DualNetwork | None, settings: str) -> None:
+        super().__init__()
+        self.model, self.dual, self.settings = model, dual, settings
+
+    def extra_repr(self) -> str:
+        return self.settings
+
+
+def _fingerprint(model: LatentModel, data: Rows) -> tuple[int, int]:
+    """The number of rows and a checksum of some, because all of them need not fit in memory."""
+    with seeded(0):
+        rows = model.take(data, torch.arange(0, len(data), max(1, len(data) // 64)))
+    return len(data), zlib.crc32(rows.double().cpu().numpy().tobytes())
 
 
 def _at(value: Annealed, share: float) -> float:

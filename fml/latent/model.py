@@ -11,6 +11,7 @@ from torch.distributions import Distribution
 
 from fml.fenchel import log_mean_exp
 from fml.runtime import evaluating, first_tensor, require_counts, seeded
+from fml.training import History
 
 ACTIVE_VARIANCE = 0.01  # Of a latent's posterior mean across the data (Burda et al., 2016).
 Rows = Any
@@ -39,6 +40,8 @@ class Diagnostics:
 
 class LatentModel(nn.Module):
     """`encoder` maps a batch of rows to a torch distribution over (n, latents); `decoder` does the reverse."""
+
+    history: History
 
     def __init__(self, encoder: nn.Module, decoder: nn.Module, example: Rows) -> None:
         super().__init__()

@@ -4,18 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.distributions import Distribution
 
 from fml.energy.proposal import Proposal, energies_of
-from fml.fenchel import fenchel_bound
 from fml.networks import FourierNetwork, mlp
 from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
-from fml.samplers.stein import following, stein_direction
+from fml.samplers.trainers import ConditionalSampler, FenchelTrainer, SteinTrainer, Trainer, players_adam
 from fml.training import Update, cosine, train
-
-TargetEnergy = Callable[[Tensor, Tensor], Tensor]
-"""(rows (contexts, draws, columns), contexts (contexts, width)) -> energies (contexts, draws)."""
 
 HIDDEN = (64, 64, 64)
 GENERATOR_FREQUENCY, CRITIC_FREQUENCY = 7.0, 10.0  # Of standardised rows, over √columns.
@@ -23,9 +19,10 @@ CONTEXT_SMOOTHNESS = 6.0  # The networks start this many times smoother in the c
 ANNEALED_SHARE = 0.7
 CONTEXTS_PER_STEP = 16
 CRITIC_RATE_FACTOR = 5
+DEFAULT_RATES = {"fml": 2e-3, "svgd": 6e-3}
 
 
-class NeuralSampler(nn.Module):
+class NeuralSampler(ConditionalSampler):
     """Moves a draw from the proposal by a learned displacement, inside the proposal's support."""
 
     centre: Tensor
@@ -47,15 +44,16 @@ class NeuralSampler(nn.Module):
         ).to(rows)
 
     def forward(self, contexts: Tensor, draws: int) -> Tensor:
-        """Differentiable rows, (contexts, draws, columns)."""
         start = self.proposal.sample(len(contexts) * draws)[0].view(len(contexts), draws, -1)
-        moved = self.onto_support.inv(start) + self.free_spread * self.displacement(self.standard(start, contexts))
+        moved = self.onto_support.inv(start) + self.free_spread * self.displacement(self.features(start, contexts))
         return self.onto_support(moved)
 
-    def standard(self, rows: Tensor, contexts: Tensor) -> Tensor:
-        """Standardised rows beside their standardised contexts: what every network here reads."""
+    def features(self, rows: Tensor, contexts: Tensor) -> Tensor:
         contexts = ((contexts - self.context_centre) / (CONTEXT_SMOOTHNESS * self.context_spread)).unsqueeze(1)
         return torch.cat([(rows - self.centre) / self.spread, contexts.expand(-1, rows.shape[1], -1)], -1)
+
+    def propose(self, rows: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
+        return self.proposal.log_prob(rows), self.proposal.sample(rows[..., 0].numel())[0].view_as(rows)
 
     def sample(self, count: int, context: Any = None, random_state: int | None = None) -> Tensor:
         """(count, columns) rows; or (contexts, count, columns) for a (contexts, width) table of contexts."""
@@ -67,65 +65,6 @@ class NeuralSampler(nn.Module):
             )
         with torch.no_grad(), seeded(random_state):
             return self(contexts, count) if contexts.ndim == 2 else self(contexts.unsqueeze(0), count)[0]
-
-
-class FenchelTrainer(nn.Module):
-    """Section J. A critic ψ is fitted by FML to the generator's own rows, and stands in for -log G.
-
-    Descending E[ψ*(G) - ψ(G)] through the generator, with ψ held still, descends KL(G ‖ target).
-    """
-
-    default_rate = 2e-3
-
-    def __init__(self, sampler: NeuralSampler) -> None:
-        super().__init__()
-        self.sampler, self.columns = sampler, sampler.proposal.columns
-        width = len(sampler.context_centre)
-        self.critic = FourierNetwork(self.columns + width, HIDDEN, CRITIC_FREQUENCY / self.columns**0.5).to(
-            sampler.centre
-        )
-        self.dual = mlp(1 + width, HIDDEN[:1], 1).to(sampler.centre)
-
-    def other_updates(self, learning_rate: float) -> list[Update]:
-        parameters = [*self.critic.parameters(), *self.dual.parameters()]
-        return [Update(self.critic_loss, _adam(parameters, CRITIC_RATE_FACTOR * learning_rate))]
-
-    def loss(self, energy: TargetEnergy, contexts: Tensor, draws: int) -> Tensor:
-        rows = self.sampler(contexts, draws)
-        self.batch = rows.detach(), contexts
-        # The critic corrects the proposal: ψ = network - log q.
-        own = self.critic(self.sampler.standard(rows, contexts))[..., 0] - self.sampler.proposal.log_prob(rows)
-        return (energy(rows, contexts) - own).mean()
-
-    def critic_loss(self, step: int) -> Tensor:
-        rows, contexts = self.batch
-        draws = self.sampler.proposal.sample(rows[..., 0].numel())[0].view_as(rows)
-        inputs = self.sampler.standard(torch.cat([rows, draws], 1), contexts)
-        on_rows, on_draws = self.critic(inputs)[..., 0].chunk(2, 1)
-        dual = self.dual(nn.functional.pad(inputs[:, 0, self.columns :], (1, 0)))[:, 0]
-        return on_rows.mean() + fenchel_bound(-on_draws, dual).mean()
-
-
-class SteinTrainer(nn.Module):
-    """Amortised SVGD: the generator follows the Stein direction of its own rows (Wang and Liu, 2016)."""
-
-    default_rate = 6e-3
-
-    def __init__(self, sampler: NeuralSampler) -> None:
-        super().__init__()
-        self.sampler = sampler
-
-    def other_updates(self, learning_rate: float) -> list[Update]:
-        return []
-
-    def loss(self, energy: TargetEnergy, contexts: Tensor, draws: int) -> Tensor:
-        rows = self.sampler(contexts, draws)
-        energies = energy(rows, contexts)
-        (gradients,) = torch.autograd.grad(-energies.sum() / draws, rows)
-        return following(rows, stein_direction(rows, gradients)) / energies.numel() + energies.mean().detach()
-
-
-TRAINERS: dict[str, type[FenchelTrainer | SteinTrainer]] = {"fml": FenchelTrainer, "svgd": SteinTrainer}
 
 
 def fit_sampler(
@@ -151,8 +90,8 @@ def fit_sampler(
         contexts: a table of the contexts to train for. Each step takes some of its rows at random.
         device: where to train, which must be where `energy` accepts rows; by default, the proposal's.
     """
-    trainer_type = choose("method", method, TRAINERS)
-    learning_rate = learning_rate or trainer_type.default_rate
+    default_rate = choose("method", method, DEFAULT_RATES)
+    learning_rate = learning_rate or default_rate
     require_counts(steps=steps)
     require_counts(2 * CONTEXTS_PER_STEP, batch_size=batch_size)
     keep_freed_memory()
@@ -165,7 +104,7 @@ def fit_sampler(
             raise ValueError(f"contexts must be finite and shaped (rows, width); got {tuple(table.shape)}.")
         groups = 1 if contexts is None else CONTEXTS_PER_STEP
         sampler = NeuralSampler(source, table)
-        trainer = trainer_type(sampler)
+        trainer = _trainer(method, sampler)
 
         def loss(step: int) -> Tensor:
             beta = inverse_temperature(step, steps)
@@ -175,10 +114,12 @@ def fit_sampler(
                 target = energies_of(lambda flat: energy(flat, *given), rows.flatten(0, 1)).view(rows.shape[:2])
                 return beta * target - (1 - beta) * source.log_prob(rows)
 
-            return trainer.loss(annealed, table[torch.randint(len(table), (groups,))], batch_size // groups)
+            batch = table[torch.randint(len(table), (groups,))]
+            return trainer.loss(annealed, sampler(batch, batch_size // groups), batch)
 
-        update = Update(loss, _adam(list(sampler.parameters()), learning_rate))
-        train(trainer, [update, *trainer.other_updates(learning_rate)], steps, schedule=cosine, progress=progress)
+        update = Update(loss, players_adam(sampler.parameters(), learning_rate))
+        others = trainer.other_updates(CRITIC_RATE_FACTOR * learning_rate)
+        train(trainer, [update, *others], steps, schedule=cosine, progress=progress)
     return sampler
 
 
@@ -186,6 +127,9 @@ def inverse_temperature(step: int, steps: int) -> float:
     return min(1.0, (step + 1) / (ANNEALED_SHARE * steps)) ** 2
 
 
-def _adam(parameters: list[nn.Parameter], learning_rate: float) -> torch.optim.Optimizer:
-    """Little momentum, because each player's objective moves with the other."""
-    return torch.optim.Adam(parameters, learning_rate, betas=(0.5, 0.99), fused=True)
+def _trainer(method: str, sampler: NeuralSampler) -> Trainer:
+    if method == "svgd":
+        return SteinTrainer(sampler)
+    columns, width = sampler.proposal.columns, len(sampler.context_centre)
+    critic = FourierNetwork(columns + width, HIDDEN, CRITIC_FREQUENCY / columns**0.5)
+    return FenchelTrainer(sampler, critic.to(sampler.centre), mlp(1 + width, HIDDEN[:1], 1).to(sampler.centre))

@@ -49,6 +49,21 @@ def stein_direction(particles: Tensor, gradients: Tensor, alpha: float = 1.0, ke
     return similarity @ gradients + 2 * alpha / count * repulsion / bandwidth
 
 
+def with_stein_step(particles: Tensor, alpha: float = 1.0, kernel: str = "rbf") -> Tensor:
+    """The same particles, through which a loss's gradient becomes minus the Stein direction of -loss.
+
+    Compute a loss from the result, and any optimizer then descends loss - α · entropy. The particles are
+    (*, m, columns). They may be parameters, or a network's outputs, which gives amortised SVGD.
+    """
+    choose("kernel", kernel, KERNELS)
+    if particles.ndim < 2:
+        raise ValueError(f"The particles must be shaped (particles, columns); got {tuple(particles.shape)}.")
+    same, positions = particles.view_as(particles), particles.detach()
+    if same.requires_grad:
+        same.register_hook(lambda gradients: stein_direction(positions, gradients, -alpha, kernel))
+    return same
+
+
 def nonlinear_svgd(
     objective: Callable[[Tensor], Tensor],
     particles: Tensor,
@@ -77,20 +92,13 @@ def nonlinear_svgd(
     moving = nn.Parameter(start.detach().clone(memory_format=torch.contiguous_format))
 
     def loss(step: int) -> Tensor:
-        value = objective(moving)
+        strength = alpha(step / steps) if callable(alpha) else alpha
+        value = objective(with_stein_step(moving.view(len(moving), -1), strength, kernel).view_as(moving))
         if value.numel() != 1:
             raise ValueError(f"The objective must return one number, such as a mean; got {tuple(value.shape)}.")
-        (gradients,) = torch.autograd.grad(value, moving)
-        strength = alpha(step / steps) if callable(alpha) else alpha
-        direction = stein_direction(moving.view(len(moving), -1), gradients.reshape(len(moving), -1), strength, kernel)
-        return following(moving, direction.view_as(moving)) - value.detach().sum()
+        return -value.sum()
 
     with seeded(random_state):
         update = Update(loss, torch.optim.Adam([moving], learning_rate, eps=1e-12, fused=True))
         train(nn.ParameterList([moving]), [update], steps, schedule=cosine, progress=progress)
     return moving.detach()
-
-
-def following(points: Tensor, direction: Tensor) -> Tensor:
-    """A loss of zero whose descent moves `points`, and whatever produced them, along `direction`."""
-    return ((points.detach() - points) * direction).sum()

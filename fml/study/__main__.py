@@ -33,7 +33,7 @@ def proposal(split: Path, components: int, seed: int, destination: Path) -> None
 
 @app.command()
 def images(dataset: str, own: str, destination: Path) -> None:
-    from fml.study.vae.prepare import prepare_images
+    from fml.study.image_sets import prepare_images
 
     prepare_images(dataset, (json.loads(own) or {}).get("path"), destination)
 

@@ -15,7 +15,7 @@ from fml.study.sources import notebook_defaults
 Config = dict[str, Any]
 OWN_DATA = {"tables": "uci", "images": "vae", "corpora": "text"}
 """The config keys that name users' files, and the experiment that each joins."""
-SET_BY_THE_WORKFLOW = ("dataset", "method", "seed", "device", "output")
+SET_BY_THE_WORKFLOW = ("dataset", "method", "seed", "device", "output", "checkpoints")
 
 
 def load_config(overrides: Mapping[str, Any], root: Path = Path()) -> Config:
@@ -60,6 +60,8 @@ def _checked_experiment(name: str, block: Config, root: Path) -> Config:
     settable = [key for key in notebook_defaults(root / NOTEBOOKS / f"{name}.ipynb") if key not in SET_BY_THE_WORKFLOW]
     for key in block["parameters"]:
         require_known(f"experiments.{name}.parameters", "notebook parameter", key, settable)
+    if block["one_seed"] and "dataset" not in block["job_per"]:
+        raise ConfigError(f"experiments.{name}.one_seed: it needs `dataset` in job_per.")
     return block
 
 

@@ -9,16 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from fml.data.images import Images
 from fml.files import atomic_path
 from fml.runtime import seeded
+from fml.study.paths import root
 from fml.training import Update, cosine, train
 
 CLASSES = 10
-CLASSIFIER_STEPS = 1500
+CLASSIFIER_STEPS_PER_CHANNEL = 1500
 
 
 def frechet_distance(first: Tensor, second: Tensor) -> float:
@@ -55,7 +57,7 @@ def train_classifier(images: Images) -> nn.Sequential:
             return nn.functional.cross_entropy(network(pixels[index] / 255), labels[index])
 
         update = Update(loss, torch.optim.Adam(network.parameters(), 3e-3, fused=True))
-        train(network, [update], CLASSIFIER_STEPS, schedule=cosine, progress=False)
+        train(network, [update], CLASSIFIER_STEPS_PER_CHANNEL * pixels.shape[1], schedule=cosine, progress=False)
     return network.requires_grad_(False)
 
 
@@ -64,23 +66,37 @@ def save_classifier(network: nn.Module, path: Path) -> None:
         scratch.write_bytes(save(network.state_dict()))
 
 
-def load_classifier(shape: tuple[int, ...], path: Path) -> nn.Sequential:
-    network = classifier(shape)
-    network.load_state_dict(load_file(path))
+def load_classifier(dataset: str, images: Images, prepared: str | None) -> nn.Sequential:
+    """The workflow's, from the folder `prepared`; without one, the same network trained here."""
+    if prepared is None:
+        return train_classifier(images)
+    with seeded(0):
+        network = classifier(images.train.shape[1:])
+    network.load_state_dict(load_file(root() / prepared / dataset / "classifier.safetensors"))
     return network.requires_grad_(False)
 
 
-def classifier_scores(network: nn.Sequential, generated: Tensor, images: Images) -> dict[str, float]:
-    """For generated images with values from 0 to 1, against the test set."""
-    fake, real = (
-        torch.cat([network[:-1](part) for part in pixels.split(1000)])
-        for pixels in (generated.cpu(), torch.tensor(images.test) / 255)
-    )
-    return {
-        "classifier_is": inception_score(network[-1](fake)),
-        "classifier_fid": frechet_distance(fake, real),
-        "classifier_accuracy": float(np.mean(network[-1](real).argmax(1).numpy() == images.test_labels)),
-    }
+class Judge:
+    """Scores generated images, with values from 0 to 1, against a set of real ones."""
+
+    def __init__(self, network: nn.Sequential, real: NDArray[np.uint8], labels: NDArray[np.uint8]) -> None:
+        self.body, self.head = network[:-1], network[-1]
+        self.real = self.features(torch.tensor(real) / 255)
+        self.accuracy = float(np.mean(self.head(self.real).argmax(1).numpy() == labels))
+
+    def features(self, pixels: Tensor) -> Tensor:
+        return torch.cat([self.body(part) for part in pixels.cpu().split(250)])
+
+    def __call__(self, generated: Tensor) -> dict[str, float]:
+        features = self.features(generated)
+        logits = self.head(features)
+        shares = logits.argmax(1).bincount(minlength=CLASSES) / len(logits)
+        return {
+            "classifier_is": inception_score(logits),
+            "classifier_fid": frechet_distance(features, self.real),
+            "effective_classes": float(torch.special.entr(shares).sum().exp()),
+            "rarest_class_share": float(shares.min()),
+        }
 
 
 def inception_scores(generated: Tensor, images: Images, device: torch.device) -> dict[str, float]:

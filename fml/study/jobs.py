@@ -100,5 +100,9 @@ def _jobs_of(block: Config) -> dict[str, Job]:
     for datasets, methods, seeds in product(*groups):
         labels = {"dataset": datasets[0], "method": methods[0], "seed": f"seed-{seeds[0]}"}
         name = "_".join(labels[axis] for axis in axes if axis in block["job_per"])
+        if set(datasets) <= set(block["one_seed"]):
+            if 0 not in seeds:
+                continue
+            seeds = [0]
         jobs[name or "all"] = Job(datasets, methods, seeds)
     return jobs

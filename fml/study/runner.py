@@ -1,6 +1,7 @@
 """Executing one notebook with papermill, in this Python, with no TCP ports and no spare threads."""
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
+from fml.study.checkpoints import checkpoint_folder
 from fml.study.names import require_known
 from fml.study.sources import PACKAGE, notebook_defaults
 
@@ -27,11 +29,17 @@ class NotebookError(RuntimeError):
 
 
 def run_notebook(notebook: Path, executed: Path, output: Path, parameters: dict[str, Any], threads: int) -> None:
-    """`executed` keeps the cells that ran, whether or not the notebook succeeds."""
+    """`executed` keeps the cells that ran, whether or not the notebook succeeds.
+
+    A notebook with a `checkpoints` parameter gets a folder that outlives a failure, beside `executed`.
+    """
     known = notebook_defaults(notebook)
     for name in parameters:
         require_known(str(notebook), "parameter", name, known)
     executed.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = executed.with_suffix(".checkpoints")
+    if "checkpoints" in known:
+        parameters = parameters | {"checkpoints": str(checkpoint_folder(unfinished, notebook, parameters))}
     environment = dict.fromkeys(THREAD_VARIABLES, str(threads))
     if not PACKAGE.is_relative_to(sys.prefix):
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.getenv("PYTHONPATH")]))
@@ -64,3 +72,4 @@ def run_notebook(notebook: Path, executed: Path, output: Path, parameters: dict[
             ) from None
     if not (output / "results.csv").is_file():
         raise NotebookError(f"{notebook} ended without calling run.finish(). See {executed}.")
+    shutil.rmtree(unfinished, ignore_errors=True)

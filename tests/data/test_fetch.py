@@ -74,9 +74,18 @@ def get(server, tmp_path):
 
 
 @pytest.mark.parametrize("paths", [["/plain"], ["/good.zip"], ["/good.tar.gz"], ["/flaky"], ["/absent", "/plain"]])
-def test_a_download_leaves_the_verified_file_and_nothing_else(get, paths, tmp_path):
+def test_a_download_leaves_the_verified_file_and_no_scratch(get, paths, tmp_path):
     assert get(*paths).read_bytes() == CONTENT
-    assert [path.name for path in tmp_path.rglob("*")] == ["raw", "table.csv"]
+    kept = {"archives", paths[0][1:]} if "." in paths[0] else set()
+    assert {path.name for path in tmp_path.rglob("*")} == {"raw", "table.csv", *kept}
+
+
+def test_an_archive_is_downloaded_once_unless_its_copy_is_damaged(get, server, tmp_path):
+    get("/good.tar.gz").unlink()
+    get("/good.tar.gz").unlink()
+    assert len(server.requests) == 1
+    (tmp_path / "raw/archives/good.tar.gz").write_bytes(FILES["/good.tar.gz"][:60])
+    assert get("/good.tar.gz").read_bytes() == CONTENT
 
 
 @pytest.mark.parametrize(
@@ -93,7 +102,7 @@ def test_a_failure_is_retried_and_then_named_with_the_remedy(get, server, path, 
     with pytest.raises(DataUnavailableError, match=rf"(?s){cause}.*FML_DATA_MIRROR"):
         get(path)
     assert server.requests == [path] * 3
-    assert not list((tmp_path / "raw").iterdir())
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 def test_a_good_copy_is_kept_and_a_corrupt_one_replaced(get, server):

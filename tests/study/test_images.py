@@ -10,10 +10,10 @@ from PIL import Image
 
 from fml.data.images import Images, read_digits, read_mnist
 from fml.study.config import load_config
-from fml.study.image_scores import classifier_scores, frechet_distance, inception_score, train_classifier
+from fml.study.image_scores import Judge, frechet_distance, inception_score, train_classifier
+from fml.study.image_sets import prepare_images
 from fml.study.run import Case
 from fml.study.vae.methods import Budget, likelihood_scores, train_model
-from fml.study.vae.prepare import prepare_images
 
 
 def test_the_frechet_distance_between_gaussians():
@@ -34,8 +34,11 @@ def test_the_inception_score_counts_confident_classes():
 def test_classifier_scores_tell_real_digits_from_one_class():
     images = read_digits()
     network, pixels = train_classifier(images), torch.tensor(images.train) / 255
-    real, zeros = (classifier_scores(network, part, images) for part in (pixels, pixels[images.train_labels == 0]))
-    assert real["classifier_accuracy"] > 0.9
+    judge = Judge(network, images.test, images.test_labels)
+    real, zeros = judge(pixels), judge(pixels[images.train_labels == 0])
+    assert judge.accuracy > 0.9
+    assert (zeros["effective_classes"], real["effective_classes"]) == pytest.approx((1, 10), abs=0.1)
+    assert (zeros["rarest_class_share"], real["rarest_class_share"]) == pytest.approx((0, 0.1), abs=0.01)
     assert zeros["classifier_is"] < 1.1 < 9 < real["classifier_is"]
     assert zeros["classifier_fid"] > 10 * real["classifier_fid"]
 

@@ -7,7 +7,7 @@ from snakemake.settings.types import DeploymentMethod
 # A checkout's own library comes first, so that the code which is edited is the code which runs.
 sys.path.insert(0, workflow.basedir)
 
-from fml.data.registry import BUNDLED_TABLES, DATASET_FILES, SOURCES
+from fml.data.registry import BUNDLED_TABLES, DATASET_FILES, LABELLED_IMAGES, SOURCES
 from fml.study.config import load_config
 from fml.study.jobs import Study
 from fml.study.paths import LOGS, NOTEBOOKS, PREPARED, RAW, REPORTS, WORKFLOW
@@ -18,7 +18,7 @@ study = Study(load_config(config))
 USING_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = "python" if USING_CONDA else sys.executable
 ENVIRONMENT = Path(workflow.basedir, "envs", "study.yaml")
-INCEPTION_ENVIRONMENT = ENVIRONMENT.with_name("inception.yaml")
+IMAGES = study.config["images"]
 
 
 wildcard_constraints:
@@ -36,6 +36,20 @@ def own_or_raw(own, dataset):
 def growing(amount):
     """A resource of which each retry asks for more."""
     return lambda wildcards, attempt: attempt * amount
+
+
+def image_sets(wildcards):
+    return expand(rules.image_set.output, dataset=study.job(wildcards).datasets)
+
+
+def classifiers(wildcards):
+    labelled = [name for name in study.job(wildcards).datasets if name in LABELLED_IMAGES]
+    return expand(rules.image_classifier.output, dataset=labelled)
+
+
+def environment_of(experiment):
+    inception = study.experiments.get(experiment, {}).get("parameters", {}).get("inception")
+    return ENVIRONMENT.with_name("inception.yaml") if inception else ENVIRONMENT
 
 
 def report_sources():

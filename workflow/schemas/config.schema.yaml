@@ -74,6 +74,9 @@ $defs:
       seeds:
         description: How many seeds, counted from 0.
         $ref: "#/$defs/count"
+      one_seed:
+        description: Data sets that get the first seed alone. The report marks them as short runs.
+        $ref: "#/$defs/names"
       job_per:
         description: The axes whose values each get their own job. The others are looped over inside one.
         type: array

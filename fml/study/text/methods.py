@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from fml import latent
 from fml.data.text import PAD, UNKNOWN, Corpus, Vocabulary
-from fml.study.run import Case, stopwatch
+from fml.study.run import Case
 from fml.study.text.bleu import bleu, self_bleu
 from fml.study.text.networks import SentenceDecoder, SentenceEncoder
 from fml.training import Update, adam, cosine, train
@@ -30,7 +31,9 @@ class Budget:
     generated: int
 
 
-def evaluate(case: Case, corpus: Corpus, budget: Budget) -> tuple[dict[str, float], list[str]]:
+def evaluate(
+    case: Case, corpus: Corpus, budget: Budget, checkpoint: Path | None = None
+) -> tuple[dict[str, float], list[str]]:
     """The metrics, and some of the model's sentences."""
     vocabulary = Vocabulary.of(corpus.train)
     rows = torch.tensor(vocabulary.encode(corpus.train))
@@ -38,7 +41,7 @@ def evaluate(case: Case, corpus: Corpus, budget: Budget) -> tuple[dict[str, floa
     test = torch.tensor(vocabulary.encode(chosen), device=case.device)
     decoder = SentenceDecoder(len(vocabulary.words), budget.width, LATENTS, budget.dropout).to(case.device)
     run = _language_model if case.method == "lstm" else _latent_model
-    metrics, generated = run(case, decoder, rows, test, budget)
+    metrics, generated = run(case, decoder, rows, test, budget, checkpoint)
     sentences, tokens = vocabulary.decode(generated.cpu().numpy()), int((test != PAD).sum())
     metrics |= {"perplexity": math.exp(metrics["nll"] * len(test) / tokens), "vocabulary": len(vocabulary.words)}
     metrics |= {"unknown_share": int((test == UNKNOWN).sum()) / tokens}
@@ -47,28 +50,28 @@ def evaluate(case: Case, corpus: Corpus, budget: Budget) -> tuple[dict[str, floa
 
 
 def _latent_model(
-    case: Case, decoder: SentenceDecoder, rows: Tensor, test: Tensor, budget: Budget
+    case: Case, decoder: SentenceDecoder, rows: Tensor, test: Tensor, budget: Budget, checkpoint: Path | None
 ) -> tuple[dict[str, float], Tensor]:
     encoder = SentenceEncoder(decoder.embedding.num_embeddings, budget.width, LATENTS).to(case.device)
-    with stopwatch() as watch:
-        model = latent.fit(
-            encoder,
-            decoder,
-            rows,
-            case.method,
-            steps=budget.steps,
-            batch_size=budget.batch_size,
-            samples=budget.samples,
-            learning_rate=budget.learning_rate,
-            kl_weight=lambda done: min(1.0, 0.01 + done / ANNEALED_SHARE),
-            progress=False,
-        )
+    model = latent.fit(
+        encoder,
+        decoder,
+        rows,
+        case.method,
+        steps=budget.steps,
+        batch_size=budget.batch_size,
+        samples=budget.samples,
+        learning_rate=budget.learning_rate,
+        kl_weight=lambda done: min(1.0, 0.01 + done / ANNEALED_SHARE),
+        checkpoint=checkpoint,
+        progress=False,
+    )
     metrics = asdict(model.diagnose(test, budget.test_samples, at_once=256))
-    return metrics | {"fit_seconds": watch.seconds}, model.sample(budget.generated)
+    return metrics | {"fit_seconds": model.history.seconds}, model.sample(budget.generated)
 
 
 def _language_model(
-    case: Case, decoder: SentenceDecoder, rows: Tensor, test: Tensor, budget: Budget
+    case: Case, decoder: SentenceDecoder, rows: Tensor, test: Tensor, budget: Budget, checkpoint: Path | None
 ) -> tuple[dict[str, float], Tensor]:
     def no_codes(count: int) -> Tensor:
         return torch.zeros(count, LATENTS, device=case.device)
@@ -77,10 +80,11 @@ def _language_model(
         batch = rows[torch.randint(len(rows), (budget.batch_size,))].to(case.device)
         return -decoder(no_codes(len(batch))).log_prob(batch).mean()
 
-    with stopwatch() as watch:
-        optimizer = adam(decoder.parameters(), budget.learning_rate)
-        train(decoder, [Update(loss, optimizer)], budget.steps, schedule=cosine, progress=False)
+    update = Update(loss, adam(decoder.parameters(), budget.learning_rate))
+    history = train(
+        decoder, [update], budget.steps, schedule=cosine, check_every=500, checkpoint=checkpoint, progress=False
+    )
     decoder.eval().requires_grad_(False)
     nll = -torch.cat([decoder(no_codes(len(part))).log_prob(part) for part in test.split(256)]).mean()
     generated = torch.cat([decoder(codes).sample() for codes in no_codes(budget.generated).split(512)])
-    return {"nll": float(nll), "fit_seconds": watch.seconds}, generated
+    return {"nll": float(nll), "fit_seconds": history.seconds}, generated

@@ -1,5 +1,6 @@
 """Training and scoring each image model, with one architecture and one number of steps."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,12 +11,12 @@ from torch import Tensor
 
 from fml import latent
 from fml.data.images import Images
+from fml.data.registry import LABELLED_IMAGES
 from fml.latent import LatentModel
 from fml.runtime import choose, seeded
 from fml.study import image_scores
-from fml.study.paths import root
 from fml.study.run import Case, stopwatch
-from fml.study.vae import LABELLED_IMAGES
+from fml.study.vae import BINARISED_IMAGES
 from fml.study.vae.networks import ARCHITECTURES
 from fml.training import TrainingDivergedError
 
@@ -59,35 +60,24 @@ class Pixels:
 
 
 def train_model(case: Case, images: Images, budget: Budget, **options: Any) -> tuple[LatentModel, dict[str, float]]:
-    """A model that diverges is kept at its last finite state, and marked."""
-    binary = case.dataset in LABELLED_IMAGES
+    """A model that diverges is kept at its last finite state, and marked. `options` go to `latent.fit`."""
+    binary = case.dataset in BINARISED_IMAGES
     rows = Pixels(images.train[: _cut(images)], binary)
     build = choose("architecture", budget.architecture, ARCHITECTURES)
     options = {"learning_rate": budget.learning_rate} | choose("method", case.method, OPTIONS) | options
     if case.method == "fml-paper":
         options["pretrain_steps"] = round(PAPER_PRETRAINING_SHARE * budget.steps)
         options["learning_rate"] = min(budget.learning_rate, PAPER_MAX_RATE)
-    with seeded(case.seed), stopwatch() as watch:
+    with seeded(case.seed), stopwatch() as watch, suppress(TrainingDivergedError):
         encoder, decoder = build(images.train.shape[1:], GREY_LATENTS if binary else COLOUR_LATENTS)
-        try:
-            latent.fit(
-                encoder,
-                decoder,
-                rows,
-                steps=budget.steps,
-                device=case.device,
-                progress=False,
-                **options,
-            )
-            diverged = False
-        except TrainingDivergedError:
-            diverged = True
-    return LatentModel(encoder, decoder, rows), {"fit_seconds": watch.seconds, "diverged": diverged}
+        model = latent.fit(encoder, decoder, rows, steps=budget.steps, device=case.device, progress=False, **options)
+        return model, {"fit_seconds": model.history.seconds, "diverged": False}
+    return LatentModel(encoder, decoder, rows), {"fit_seconds": watch.seconds, "diverged": True}
 
 
 def held_out(case: Case, images: Images, budget: Budget, *, validation: bool = False) -> Tensor:
     """Evenly spaced test images, or validation ones, with one binarisation for every method and seed."""
-    pixels = Pixels(images.train[_cut(images) :] if validation else images.test, case.dataset in LABELLED_IMAGES)
+    pixels = Pixels(images.train[_cut(images) :] if validation else images.test, case.dataset in BINARISED_IMAGES)
     with seeded(0):
         return pixels[np.arange(0, len(pixels), max(1, len(pixels) // budget.test_images))]
 
@@ -102,14 +92,9 @@ def sample_scores(
     """Of as many generated images, each the decoder's mean, as there are test images."""
     generated, scores = model.sample(len(images.test), mean=True), {}
     if case.dataset in LABELLED_IMAGES:
-        network = (
-            image_scores.train_classifier(images)
-            if prepared is None
-            else image_scores.load_classifier(
-                generated.shape[1:], root() / prepared / case.dataset / "classifier.safetensors"
-            )
-        )
-        scores = image_scores.classifier_scores(network, generated, images)
+        network = image_scores.load_classifier(case.dataset, images, prepared)
+        judge = image_scores.Judge(network, images.test, images.test_labels)
+        scores = judge(generated) | {"classifier_accuracy": judge.accuracy}
     return scores | (image_scores.inception_scores(generated, images, case.device) if inception else {})
 
 

@@ -1,15 +1,14 @@
 """What an image model draws, reconstructs and encodes."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
 from matplotlib.figure import Figure
-from torch import Tensor
 
 from fml.data.images import Images
 from fml.latent import LatentModel
+from fml.study.sheets import draw_sheet
 from fml.style import panels
 
 SIDE = 6
@@ -25,8 +24,8 @@ def gallery(models: Mapping[str, LatentModel], images: Images) -> Figure:
         shown = min(SIDE, len(test))
         originals = test[: shown * min(SIDE // 2, len(test) // shown)].unflatten(0, (-1, shown))
         copies = model.decode(codes[: originals.shape[0] * shown]).cpu().view_as(originals)
-        _sheet(top, model.sample(SIDE**2, mean=True, random_state=0).cpu().unflatten(0, (SIDE, SIDE)))
-        _sheet(middle, torch.stack([originals, copies], 1).flatten(0, 1))
+        draw_sheet(top, model.sample(SIDE**2, mean=True, random_state=0).cpu().unflatten(0, (SIDE, SIDE)))
+        draw_sheet(middle, torch.stack([originals, copies], 1).flatten(0, 1))
         centred = (codes - codes.mean(0)).cpu()
         plane = centred @ torch.linalg.svd(centred, full_matrices=False).Vh[:2].T
         labels = images.test_labels[:CODED_IMAGES] if len(images.test_labels) else np.zeros(len(plane))
@@ -35,10 +34,3 @@ def gallery(models: Mapping[str, LatentModel], images: Images) -> Figure:
     for axis, label in zip(axes[:, 0], ("samples", "reconstructions", "codes"), strict=True):
         axis.set_ylabel(label)
     return figure
-
-
-def _sheet(axis: Any, images: Tensor) -> None:
-    """From (rows, columns, channels, height, width)."""
-    sheet = images.permute(0, 3, 1, 4, 2).flatten(0, 1).flatten(1, 2)
-    axis.imshow(sheet.squeeze(-1), cmap="gray", vmin=0, vmax=1)
-    axis.set(xticks=[], yticks=[])

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fml.data.fetch import sha256_of
-from fml.data.images import CELEBA_SHA256, Images, convert_pictures, read_digits, read_mnist
+from fml.data.images import CELEBA_SHA256, Images, convert_pictures, read_cifar, read_digits, read_mnist
+from fml.data.registry import LABELLED_IMAGES
 from fml.study.names import require_known
 from fml.study.paths import raw_files, root
-from fml.study.vae import LABELLED_IMAGES
 
 
 def prepare_images(dataset: str, own: str | None, folder: Path) -> None:
@@ -28,4 +28,6 @@ def load_images(dataset: str, prepared: str | None) -> Images:
 
 def _read(dataset: str) -> Images:
     require_known("dataset", "image set", dataset, LABELLED_IMAGES)
-    return read_digits() if dataset == "digits" else read_mnist(*raw_files(dataset))
+    if dataset == "digits":
+        return read_digits()
+    return (read_mnist if dataset == "mnist" else read_cifar)(*raw_files(dataset))

@@ -1,0 +1,118 @@
+"""One convolutional GAN, with the non-saturating loss and an optional reward for its generator."""
+
+import copy
+import os
+import zlib
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from fml.convolutions import ImageReader, ImageWriter, random_batch
+from fml.runtime import evaluating, keep_freed_memory, require_counts, seeded
+from fml.samplers.trainers import players_adam
+from fml.training import History, Update, train
+
+NOISE = 64
+AVERAGED_SHARE = 0.05  # Of the steps: the span of the running average of the generator, which is the one scored.
+
+
+class Generator(nn.Module):
+    history: History
+
+    def __init__(self, shape: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.writer = ImageWriter(NOISE, shape, width)
+
+    def forward(self, count: int) -> Tensor:
+        return self.writer(torch.randn(count, NOISE, device=self.writer.spread.weight.device)).sigmoid()
+
+    def sample(self, count: int, random_state: int | None = None) -> Tensor:
+        """Images with values from 0 to 1."""
+        with torch.no_grad(), evaluating(self), seeded(random_state):
+            return torch.cat([self(len(part)) for part in torch.arange(count).split(250)])
+
+
+def fit(
+    images: Tensor,
+    reward: nn.Module | None = None,
+    strength: float = 1.0,
+    *,
+    width: int = 64,
+    steps: int = 10_000,
+    batch_size: int = 64,
+    learning_rate: float = 1e-3,
+    monitor: Callable[[Generator], dict[str, float]] | None = None,
+    check_every: int = 1000,
+    checkpoint: str | os.PathLike[str] | None = None,
+    random_state: int | None = None,
+    progress: bool = True,
+) -> Generator:
+    """The generator descends the GAN loss - λ · mean reward, on the device of `images`.
+
+    Args:
+        images: uint8, shaped (n, channels, height, width), with sides that are multiples of four.
+        reward: a frozen module from images to one number each, such as an encoder and then a `FenchelReward`.
+        strength: λ. Above 0 it favours likely images, and below 0 unlikely ones.
+        monitor: scores the generator every `check_every` steps, into its `history.scores`.
+        checkpoint: a file that is written as often. If it exists, the run continues from it exactly.
+    """
+    require_counts(steps=steps, batch_size=batch_size, width=width, check_every=check_every)
+    if images.dtype != torch.uint8 or images.ndim != 4 or images.shape[2] % 4 or images.shape[3] % 4:
+        raise ValueError(
+            "The images must be uint8 and (n, channels, height, width), with sides that are multiples of four; "
+            f"got {images.dtype} and {tuple(images.shape)}."
+        )
+    keep_freed_memory()
+    with seeded(random_state):
+        game = _Game(images, reward, strength, width, batch_size, max(0.0, 1 - 1 / (AVERAGED_SHARE * steps)))
+        game.to(images.device)
+        updates = [
+            Update(game.discriminator_loss, players_adam(game.discriminator.parameters(), learning_rate)),
+            Update(game.generator_loss, players_adam(game.generator.parameters(), learning_rate)),
+        ]
+        game.averaged.history = train(
+            game,
+            updates,
+            steps,
+            monitor=None if monitor is None else lambda: monitor(game.averaged),
+            check_every=check_every,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
+    return game.averaged
+
+
+class _Game(nn.Module):
+    def __init__(
+        self, images: Tensor, reward: nn.Module | None, strength: float, width: int, batch_size: int, memory: float
+    ) -> None:
+        super().__init__()
+        self.images, self.reward, self.strength, self.batch_size = images, reward, strength, batch_size
+        self.generator = Generator(images.shape[1:], width)
+        self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
+        self.average = get_ema_multi_avg_fn(memory)
+        reader = ImageReader(images.shape[1:], width)
+        self.discriminator = nn.Sequential(reader, nn.Linear(reader.features, 1))
+
+    def discriminator_loss(self, step: int) -> Tensor:
+        self.average(_floats(self.averaged), _floats(self.generator), None)
+        # Both players see one batch of generated images, which saves a pass through the generator.
+        self.fake = self.generator(self.batch_size)
+        both = torch.cat([random_batch(self.images, self.batch_size), self.fake.detach()])
+        on_real, on_fake = self.discriminator(2 * both - 1).chunk(2)
+        return softplus(-on_real).mean() + softplus(on_fake).mean()
+
+    def generator_loss(self, step: int) -> Tensor:
+        loss = softplus(-self.discriminator(2 * self.fake - 1)).mean()
+        return loss if self.reward is None else loss - self.strength * self.reward(self.fake).mean()
+
+    def extra_repr(self) -> str:
+        data = zlib.crc32(self.images.cpu().contiguous().numpy().data)
+        return f"strength={self.strength}, batch_size={self.batch_size}, data={data}"
+
+
+def _floats(network: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]

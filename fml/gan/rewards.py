@@ -1,0 +1,103 @@
+"""Estimates of log p(code), whose gradient pulls a generated image's code towards the data's codes.
+
+A reward maps (n, width) codes to n numbers, in nats a column, so that one λ means the same for each.
+"""
+
+import torch
+from sklearn.mixture import GaussianMixture
+from torch import Tensor, nn
+from torch.distributions import Categorical, MixtureSameFamily, MultivariateNormal
+
+from fml.convolutions import AutoEncoder, random_batch
+from fml.energy.fit import fit_energy
+from fml.networks import mlp
+from fml.training import Update, adam, cosine, train
+
+HIDDEN = (128, 128)
+BATCH_SIZE, LEARNING_RATE = 256, 3e-3
+SMOOTHING = 0.3
+"""Both rewards model the standardised codes plus Gaussian noise of this size. A denoiser cannot do without it."""
+COMPONENTS, MIXTURE_ROWS = 10, 10_000
+MAX_CORRECTION = 5.0  # Nats. The bound keeps the density integrable, and its importance weights tame.
+
+
+def fit_encoder(images: Tensor, width: int, code: int, steps: int) -> nn.Module:
+    """The frozen first half of an auto-encoder of uint8 images."""
+    network = AutoEncoder(images.shape[1:], width, code).to(images.device)
+
+    def loss(step: int) -> Tensor:
+        pixels = random_batch(images, 64)
+        return network.error(network.encoder(pixels), pixels)
+
+    train(network, [Update(loss, adam(network.parameters(), LEARNING_RATE))], steps, schedule=cosine, progress=False)
+    return network.encoder.eval().requires_grad_(False)
+
+
+class FenchelReward(nn.Module):
+    """A Gaussian mixture times a bounded network, fitted to the codes by FML. Up to a constant, log p."""
+
+    weights: Tensor
+    means: Tensor
+    factors: Tensor
+
+    def __init__(self, codes: Tensor, steps: int) -> None:
+        super().__init__()
+        noisy = codes + SMOOTHING * torch.randn_like(codes)
+        mixture = GaussianMixture(COMPONENTS, tol=1e-2, random_state=int(torch.randint(2**31, ())))
+        mixture.fit(noisy[torch.randperm(len(noisy))[:MIXTURE_ROWS]].double().cpu().numpy())
+        self.register_buffer("weights", codes.new_tensor(mixture.weights_))
+        self.register_buffer("means", codes.new_tensor(mixture.means_))
+        self.register_buffer("factors", torch.linalg.cholesky(codes.new_tensor(mixture.covariances_)))
+        self.network = mlp(codes.shape[1], HIDDEN, 1).to(codes)
+        fit_energy(
+            _Energy(self),
+            noisy,
+            self.mixture(),
+            steps=steps,
+            batch_size=BATCH_SIZE,
+            proposal_samples=BATCH_SIZE,
+            learning_rate=LEARNING_RATE,
+            progress=False,
+        )
+        self.requires_grad_(False)
+
+    def mixture(self) -> MixtureSameFamily:
+        normals = MultivariateNormal(self.means, scale_tril=self.factors, validate_args=False)
+        return MixtureSameFamily(Categorical(self.weights, validate_args=False), normals, validate_args=False)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        correction = MAX_CORRECTION * (self.network(codes)[:, 0] / MAX_CORRECTION).tanh()
+        return (self.mixture().log_prob(codes) + correction) / codes.shape[1]
+
+
+class _Energy(nn.Module):
+    def __init__(self, reward: FenchelReward) -> None:
+        super().__init__()
+        self.reward = reward
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return -codes.shape[1] * self.reward(codes)
+
+
+class DenoisingReward(nn.Module):
+    """Denoising feature matching (Warde-Farley and Bengio, 2017): -‖code - r(code)‖² / 2σ², with r held still.
+
+    Its gradient, (r(code) - code) / σ², estimates that of log p (Alain and Bengio, 2014).
+    """
+
+    def __init__(self, codes: Tensor, steps: int) -> None:
+        super().__init__()
+        self.noise_of = mlp(codes.shape[1], HIDDEN, codes.shape[1]).to(codes)
+
+        def loss(step: int) -> Tensor:
+            # As many rows as FML's data and proposal batches together.
+            clean = codes[torch.randint(len(codes), (2 * BATCH_SIZE,))]
+            noise = torch.randn_like(clean)
+            return nn.functional.mse_loss(self.noise_of(clean + SMOOTHING * noise), noise)
+
+        train(self, [Update(loss, adam(self.parameters(), LEARNING_RATE))], steps, schedule=cosine, progress=False)
+        self.requires_grad_(False)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        denoised = (codes - SMOOTHING * self.noise_of(codes)).detach()
+        return -((codes - denoised) / SMOOTHING).square().mean(1) / 2

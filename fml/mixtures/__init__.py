@@ -1,0 +1,1 @@
+"""Gaussian mixtures whose components are the particles of nonlinear SVGD."""

@@ -1,0 +1,68 @@
+"""Gymnasium environments as every agent here sees them: a vector in, and a vector in [-1, 1] out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.wrappers import FlattenObservation, TimeLimit, TransformAction
+
+from fml.rl.plane import Vector
+
+NAMES = {
+    "multigoal": "fml/FourGoals-v0",
+    "reacher": "Reacher-v5",
+    "swimmer": "Swimmer-v5",
+    "hopper": "Hopper-v5",
+    "walker2d": "Walker2d-v5",
+}
+LONGEST_EPISODE = 1000  # For an environment with no time limit of its own, whose evaluation might never end.
+
+Environment = gymnasium.Env[Vector, Vector]
+Act = Callable[[Vector], Vector]
+"""From a table of states to one of actions."""
+
+
+def make_environment(name: str) -> Environment:
+    """One of NAMES, or any Gymnasium id whose actions are continuous and bounded."""
+    try:
+        environment = gymnasium.make(NAMES.get(name, name), disable_env_checker=True)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise ValueError(f"Cannot make the environment {name!r}: {error}") from error
+    actions = environment.action_space
+    if not (isinstance(actions, Box) and np.issubdtype(actions.dtype, np.floating) and actions.is_bounded()):
+        raise ValueError(f"{name} takes actions in {actions}. Soft Q-learning needs a bounded Box of real numbers.")
+    if not environment.observation_space.is_np_flattenable:
+        raise ValueError(f"{name}'s observations, {environment.observation_space}, are not of one fixed size.")
+    if environment.spec is None or environment.spec.max_episode_steps is None:
+        environment = TimeLimit(environment, LONGEST_EPISODE)
+    middle, reach = (actions.high + actions.low) / 2, (actions.high - actions.low) / 2
+    return TransformAction(
+        FlattenObservation(environment),
+        lambda action: (middle + reach * action.reshape(actions.shape)).clip(actions.low, actions.high),
+        Box(-1.0, 1.0, (middle.size,)),
+    )
+
+
+@dataclass
+class Episode:
+    states: list[Vector]
+    rewards: list[float] = field(default_factory=list)
+
+
+def run_episodes(environments: Sequence[Environment], act: Act, seed: int) -> list[Episode]:
+    """One episode in each environment, in step, so that one call to `act` serves them all."""
+    episodes = [Episode([environment.reset(seed=seed + index)[0]]) for index, environment in enumerate(environments)]
+    running = list(zip(environments, episodes, strict=True))
+    while running:
+        actions = act(np.array([episode.states[-1] for _, episode in running], np.float32))
+        unfinished = []
+        for (environment, episode), action in zip(running, actions, strict=True):
+            state, reward, terminated, truncated, _ = environment.step(action)
+            episode.states.append(state)
+            episode.rewards.append(float(reward))
+            if not (terminated or truncated):
+                unfinished.append((environment, episode))
+        running = unfinished
+    return episodes

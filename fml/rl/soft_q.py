@@ -1,0 +1,171 @@
+"""Soft Q-learning (Haarnoja et al., 2017), as in Algorithm 2 of the FML supplement."""
+
+import copy
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from fml.fenchel import log_mean_exp
+from fml.networks import mlp
+from fml.rl.environments import Environment
+from fml.rl.experience import Experience, Transitions
+from fml.rl.plane import Vector
+from fml.rl.policy import Policy, beside, log_tanh_jacobian
+from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
+from fml.samplers.trainers import FenchelTrainer, SteinTrainer, Trainer
+from fml.training import History, Update, adam, constant, cosine, train
+
+METHODS = ("fml", "svgd")
+MIN_CAPACITY = 10_000  # The buffer must hold the episode under way, which a resumed run repeats.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the supplement's Tables S8 to S10, and soft Q-learning's usual values where those are silent."""
+
+    reward_scale: float = 1.0
+    """1 / α: the policy is proportional to exp(reward_scale · Q)."""
+    discount: float = 0.99
+    learning_rate: float = 3e-4
+    """Of Q, of the policy's outline, and of FML's ψ and b."""
+    policy_rate: float = 3e-4
+    decay: bool = False
+    """Lower the learning rate to zero along a cosine, which settles a short run."""
+    batch_size: int = 128
+    particles: int = 32
+    """Actions a state, in the policy's update and in the soft value."""
+    hidden: tuple[int, ...] = (128, 128)
+    critic_hidden: tuple[int, ...] = (128, 256)
+    """Of FML's ψ and b."""
+    capacity: int = 1_000_000
+    random_steps: int = 1000
+    """Uniform actions that fill the buffer first. They are not counted in `steps`."""
+    target_rate: float = 0.005
+
+    def __post_init__(self) -> None:
+        require_counts(batch_size=self.batch_size, random_steps=self.random_steps)
+        require_counts(2, particles=self.particles)
+        require_counts(MIN_CAPACITY, capacity=self.capacity)
+        if not (self.reward_scale > 0 and 0 <= self.discount <= 1):
+            raise ValueError(f"reward_scale must be positive, and discount from 0 to 1; got {self}.")
+
+
+class Agent(nn.Module):
+    """A Q-function and a policy that follows exp(Q / α). The methods differ in `trainer` alone."""
+
+    history: History
+
+    def __init__(self, state_width: int, action_width: int, method: str, settings: Settings) -> None:
+        super().__init__()
+        choose("method", method, dict.fromkeys(METHODS))
+        self.settings = settings
+        self.q = mlp(action_width + state_width, settings.hidden, 1, nn.ReLU)
+        self.target_q = copy.deepcopy(self.q).requires_grad_(False)
+        self.policy = Policy(state_width, action_width, settings.hidden)
+        self.trainer: Trainer = SteinTrainer(self.policy)
+        if method == "fml":
+            critic = mlp(action_width + state_width, settings.critic_hidden, 1, nn.ReLU)
+            self.trainer = FenchelTrainer(self.policy, critic, mlp(1 + state_width, settings.critic_hidden, 1, nn.ReLU))
+
+    @torch.no_grad()
+    def act(self, states: Vector) -> Vector:
+        """An action in [-1, 1] for each row of `states`."""
+        return self.policy(torch.as_tensor(states).to(next(self.parameters())), 1)[:, 0].tanh().cpu().numpy()
+
+    def energy(self, rows: Tensor, states: Tensor) -> Tensor:
+        """Of the best policy, over actions before their tanh."""
+        values = self.q(self.policy.features(rows, states))[..., 0]
+        return -self.settings.reward_scale * values - log_tanh_jacobian(rows)
+
+    @torch.no_grad()
+    def soft_value(self, states: Tensor, draws: int) -> Tensor:
+        """α log ∫ exp(Q(s, a) / α) da under the target network, by importance sampling."""
+        actions, log_proposal = self.policy.cover(states, draws)
+        values = self.target_q(beside(actions, states))[..., 0]
+        return log_mean_exp(self.settings.reward_scale * values - log_proposal) / self.settings.reward_scale
+
+    def bellman_target(self, batch: Transitions) -> Tensor:
+        future = self.soft_value(batch.next_states, self.settings.particles)
+        return batch.rewards + self.settings.discount * batch.continues * future
+
+    def bellman_error(self, batch: Transitions) -> Tensor:
+        values = self.q(beside(batch.actions.unsqueeze(1), batch.states))[:, 0, 0]
+        return nn.functional.mse_loss(values, self.bellman_target(batch))
+
+    def extra_repr(self) -> str:
+        return str(self.settings)
+
+
+def fit(
+    environment: Environment,
+    method: str = "fml",
+    settings: Settings = Settings(),
+    *,
+    steps: int = 100_000,
+    monitor: Callable[[Agent], dict[str, float]] | None = None,
+    check_every: int = 5000,
+    checkpoint: str | os.PathLike[str] | None = None,
+    device: Device = "cpu",
+    random_state: int | None = None,
+    progress: bool = True,
+) -> Agent:
+    """Learn from `steps` steps of an environment from `make_environment`, with one update after each.
+
+    Args:
+        method: "fml", or "svgd" for amortised Stein variational gradient descent.
+        monitor: scores the agent every `check_every` steps, into `agent.history.scores`.
+        checkpoint: a file that is written as often. If it exists, the run continues from it exactly.
+    """
+    require_counts(steps=steps, check_every=check_every)
+    keep_freed_memory()
+    with seeded(random_state):
+        experience = Experience(environment, min(settings.capacity, settings.random_steps + steps))
+        agent = Agent(experience.state_width, experience.action_width, method, settings)
+        name = environment.spec.id if environment.spec else "environment"
+        model = nn.ModuleDict({f"agent in {name}".replace(".", " "): agent, "experience": experience})
+        model.to(resolve_device(device))
+        agent.history = train(
+            model,
+            _Learner(agent, experience).updates(),
+            steps,
+            schedule=cosine if settings.decay else constant,
+            monitor=None if monitor is None else lambda: monitor(agent),
+            check_every=check_every,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
+    return agent
+
+
+class _Learner:
+    """One step of Algorithm 2: act; move the policy; then Q, with the policy's outline; then FML's critic."""
+
+    def __init__(self, agent: Agent, experience: Experience) -> None:
+        self.agent, self.experience, self.settings = agent, experience, agent.settings
+        self.average = get_ema_multi_avg_fn(1 - self.settings.target_rate)
+        self.target, self.source = list(agent.target_q.parameters()), list(agent.q.parameters())
+
+    def updates(self) -> list[Update]:
+        policy, rate = self.agent.policy, self.settings.learning_rate
+        return [
+            Update(self.policy_loss, adam(policy.network.parameters(), self.settings.policy_rate)),
+            Update(self.value_loss, adam([*self.source, *policy.outline.parameters()], rate)),
+            *self.agent.trainer.other_updates(rate),
+        ]
+
+    def policy_loss(self, step: int) -> Tensor:
+        for _ in range(self.settings.random_steps if step == 0 else 0):
+            self.experience.collect(lambda state: (2 * torch.rand(1, self.experience.action_width) - 1).numpy())
+        self.experience.collect(self.agent.act)
+        self.batch = self.experience.sample(self.settings.batch_size)
+        self.rows = self.agent.policy(self.batch.states, self.settings.particles)
+        return self.agent.trainer.loss(self.agent.energy, self.rows, self.batch.states)
+
+    def value_loss(self, step: int) -> Tensor:
+        self.average(self.target, self.source, None)
+        misfit = -self.agent.policy.proposal(self.batch.states).log_prob(self.rows.detach()).mean()
+        return self.agent.bellman_error(self.batch) + misfit
