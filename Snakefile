@@ -26,6 +26,14 @@ for family in study.config["families"]:
     include: f"workflow/rules/{family}.smk"
 
 
+onstart:
+    study.incomplete_report.unlink(missing_ok=True)
+
+
+onerror:
+    print(report_what_finished(study), file=sys.stderr)
+
+
 onsuccess:
     if (study.folder / "index.html").exists():
         print(f"Report: {(study.folder/'index.html').resolve()}")

@@ -127,3 +127,78 @@ experiments:
       test_sentences: 500
       test_samples: 50
       generated: 500
+
+  gan:
+    datasets: [mnist, cifar10]
+    methods: [fml, dfm, gan]
+    one_seed: [cifar10]
+    mem_mb: 3000
+    parameters:
+      <<: &adversarial
+        prepared: data/prepared
+        width: 16
+        code: 16
+        pretraining_steps: 800
+        steps: 2000
+        learning_rate: 0.005
+      strengths: { fml: 0.6, dfm: 0.6 }
+  gan-strength:
+    datasets: [mnist]
+    methods: [fml, dfm]
+    seeds: 1
+    mem_mb: 3000
+    parameters: { <<: *adversarial, steps: 1000, strengths: [-1, -0.3, 0, 0.3, 1, 3] }
+
+  rl:
+    datasets: [multigoal, reacher, hopper, walker2d, swimmer]
+    methods: [fml, svgd, sac, random]
+    one_seed: [hopper, walker2d, swimmer]
+    cpu_only: [random]
+    parameters:
+      settings:
+        steps: 5000
+        episodes: 10
+        discount: 0.98
+        learning_rate: 0.003
+        policy_rate: 0.001
+        decay: true
+        batch_size: 64
+        particles: 4
+        hidden: [64, 64]
+        critic_hidden: [64, 64]
+        target_rate: 0.05
+      tasks:
+        multigoal: { steps: 3000, episodes: 200, reward_scale: 1, discount: 0.9, particles: 8, random_steps: 4000 }
+        reacher: { steps: 10000, episodes: 30, reward_scale: 500, discount: 0.9 }
+        hopper: { steps: 6000, reward_scale: 5 }
+        walker2d: { reward_scale: 5 }
+        swimmer: { episodes: 3, reward_scale: 100 }
+
+  stein-fit:
+    datasets: [gmm-fit, gmm-fit-grid, gmm-fit-10d]
+    methods: [nsvgd, plain, em, em-kmeans]
+    cpu_only: all
+    job_per: []
+    seeds: 10
+  stein-vi:
+    datasets: [gmm-vi, gmm-vi-3d, gmm-vi-20d, gmm-vi-far]
+    methods: [nsvgd, plain]
+    cpu_only: all
+    job_per: []
+    seeds: 10
+    parameters: { alphas: [1, 5, 20, 80, 320] }
+  stein-clusters:
+    datasets: [mnist]
+    methods: [nsvgd, plain, nsvgd-kmeans, graph-cut, kmeans]
+    parameters: { prepared: data/prepared, width: 12, pretraining_steps: 4000, steps: 800 }
+  stein-anomalies:
+    datasets: [kddcup]
+    methods: [nsvgd, plain, fml, iforest, iforest-raw]
+    mem_mb: 3000
+    parameters: { steps: 1000 }
+  stein-proposal:
+    datasets: [wine-red, yeast]
+    methods: [nsvgd, plain, em-kmeans]
+    cpu_only: all
+    job_per: []
+    parameters: { components: 10, steps: 500 }

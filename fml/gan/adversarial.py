@@ -1,6 +1,7 @@
 """One convolutional GAN, with the non-saturating loss and an optional reward for its generator."""
 
 import copy
+import math
 import os
 import zlib
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from fml.samplers.trainers import players_adam
 from fml.training import History, Update, train
 
 NOISE = 64
+ANNEALED_SHARE = 0.8
 AVERAGED_SHARE = 0.05  # Of the steps: the span of the running average of the generator, which is the one scored.
 
 
@@ -38,8 +40,9 @@ class Generator(nn.Module):
 def fit(
     images: Tensor,
     reward: nn.Module | None = None,
-    strength: float = 1.0,
+    strength: float = 0.6,
     *,
+    anneal: bool = True,
     width: int = 64,
     steps: int = 10_000,
     batch_size: int = 64,
@@ -56,6 +59,7 @@ def fit(
         images: uint8, shaped (n, channels, height, width), with sides that are multiples of four.
         reward: a frozen module from images to one number each, such as an encoder and then a `FenchelReward`.
         strength: λ. Above 0 it favours likely images, and below 0 unlikely ones.
+        anneal: lower λ to zero over the first 80% of the steps. A reward that stays on costs the harder classes.
         monitor: scores the generator every `check_every` steps, into its `history.scores`.
         checkpoint: a file that is written as often. If it exists, the run continues from it exactly.
     """
@@ -67,8 +71,7 @@ def fit(
         )
     keep_freed_memory()
     with seeded(random_state):
-        game = _Game(images, reward, strength, width, batch_size, max(0.0, 1 - 1 / (AVERAGED_SHARE * steps)))
-        game.to(images.device)
+        game = _Game(images, reward, strength, anneal, width, batch_size, steps).to(images.device)
         updates = [
             Update(game.discriminator_loss, players_adam(game.discriminator.parameters(), learning_rate)),
             Update(game.generator_loss, players_adam(game.generator.parameters(), learning_rate)),
@@ -87,13 +90,21 @@ def fit(
 
 class _Game(nn.Module):
     def __init__(
-        self, images: Tensor, reward: nn.Module | None, strength: float, width: int, batch_size: int, memory: float
+        self,
+        images: Tensor,
+        reward: nn.Module | None,
+        strength: float,
+        anneal: bool,
+        width: int,
+        batch_size: int,
+        steps: int,
     ) -> None:
         super().__init__()
         self.images, self.reward, self.strength, self.batch_size = images, reward, strength, batch_size
         self.generator = Generator(images.shape[1:], width)
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
-        self.average = get_ema_multi_avg_fn(memory)
+        self.average = get_ema_multi_avg_fn(max(0.0, 1 - 1 / (AVERAGED_SHARE * steps)))
+        self.fading_steps = ANNEALED_SHARE * steps if anneal else math.inf
         reader = ImageReader(images.shape[1:], width)
         self.discriminator = nn.Sequential(reader, nn.Linear(reader.features, 1))
 
@@ -107,11 +118,12 @@ class _Game(nn.Module):
 
     def generator_loss(self, step: int) -> Tensor:
         loss = softplus(-self.discriminator(2 * self.fake - 1)).mean()
-        return loss if self.reward is None else loss - self.strength * self.reward(self.fake).mean()
+        strength = self.strength * max(0.0, 1 - step / self.fading_steps)
+        return loss - strength * self.reward(self.fake).mean() if self.reward is not None and strength else loss
 
     def extra_repr(self) -> str:
         data = zlib.crc32(self.images.cpu().contiguous().numpy().data)
-        return f"strength={self.strength}, batch_size={self.batch_size}, data={data}"
+        return f"strength={self.strength}, fading_steps={self.fading_steps}, batch_size={self.batch_size}, data={data}"
 
 
 def _floats(network: nn.Module) -> list[Tensor]:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 import typer
@@ -75,6 +76,17 @@ def report(results: Path, destination: Path, settings: str, runs: list[Path], al
     from fml.study.report.build import build_report
 
     build_report(results, destination, json.loads(settings), runs, linked=not alone)
+
+
+@app.command()
+def incomplete(destination: Path, settings: str, runs: list[Path]) -> None:
+    """The report of the experiments that finished. It leaves no results.csv that could pass for the whole."""
+    from fml.study import results
+    from fml.study.report.build import build_report
+
+    with tempfile.TemporaryDirectory() as scratch:
+        results.collect(runs, Path(scratch, "results.csv"))
+        build_report(Path(scratch, "results.csv"), destination, json.loads(settings), runs, linked=False)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The study as Snakemake sees it: each experiment cut into jobs, with their inputs and resources."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -30,6 +30,7 @@ class Study:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.folder = REPORTS / config["scale"]
+        self.incomplete_report = self.folder / "incomplete.html"
         self.experiments: dict[str, Config] = config["experiments"]
         self.jobs = {name: _jobs_of(block) for name, block in self.experiments.items()}
 
@@ -39,16 +40,19 @@ class Study:
             for name in self.experiments.get(experiment, {}).get(key, []):
                 require_known(f"experiments.{experiment}.{key}", kind, name, known)
 
-    def run_folders(self) -> list[str]:
-        return [str(self.folder / "runs" / name / job) for name, jobs in self.jobs.items() for job in jobs]
+    def run_folders(self, without: Collection[str] = ()) -> list[str]:
+        kept = (name for name in self.jobs if name not in without)
+        return [str(self.folder / "runs" / name / job) for name in kept for job in self.jobs[name]]
 
-    def report_settings(self) -> str:
+    def report_settings(self, unfinished: Mapping[str, list[str]] | None = None) -> str:
+        """`unfinished` experiments, with the logs of their failed jobs, are named instead of shown."""
+        unfinished = unfinished or {}
         datasets = [name for block in self.experiments.values() for name in block["datasets"]]
         return json.dumps(
             {
                 "scale": self.config["scale"],
                 "families": {
-                    family: [name for name in self.experiments if family_of(name) == family]
+                    family: [name for name in self.experiments if family_of(name) == family and name not in unfinished]
                     for family in self.config["families"]
                 },
                 "datasets": list(dict.fromkeys(datasets)),
@@ -58,6 +62,7 @@ class Study:
                     for name, entry in self.config[kind].items()
                     if name in datasets
                 },
+                "unfinished": unfinished,
                 "unsupplied": self.config["unsupplied"],
             }
         )

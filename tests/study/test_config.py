@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import yaml
 
@@ -50,4 +52,4 @@ def test_code_inputs_follow_imports_and_lazy_names(root, monkeypatch):
 def test_the_conda_environments_have_the_pinned_versions(name, root):
     pins = set((root / "envs" / "constraints.txt").read_text().splitlines())
     conda = yaml.safe_load((root / "envs" / f"{name}.yaml").read_text())["dependencies"][-1]["pip"]
-    assert {line.replace("[tf]", "") for line in conda if "==" in line} <= pins
+    assert {re.sub(r"\[.*]", "", line) for line in conda if "==" in line} <= pins

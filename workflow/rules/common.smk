@@ -11,9 +11,11 @@ from fml.data.registry import BUNDLED_TABLES, DATASET_FILES, LABELLED_IMAGES, SO
 from fml.study.config import load_config
 from fml.study.jobs import Study
 from fml.study.paths import LOGS, NOTEBOOKS, PREPARED, RAW, REPORTS, WORKFLOW
+from fml.study.recovery import release_dead_locks, report_what_finished
 from fml.study.sources import module_sources
 
 study = Study(load_config(config))
+presence = release_dead_locks() if workflow.is_main_process else None
 
 USING_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = "python" if USING_CONDA else sys.executable
@@ -36,6 +38,10 @@ def own_or_raw(own, dataset):
 def growing(amount):
     """A resource of which each retry asks for more."""
     return lambda wildcards, attempt: attempt * amount
+
+
+def raw_files(wildcards):
+    return [RAW / name for dataset in study.job(wildcards).datasets for name in DATASET_FILES.get(dataset, ())]
 
 
 def image_sets(wildcards):

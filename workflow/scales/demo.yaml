@@ -38,3 +38,27 @@ experiments:
     seeds: 1
     mem_mb: 2000
     parameters: { width: 64, steps: 100, test_samples: 20, generated: 100 }
+  gan:
+    datasets: [digits]
+    seeds: 1
+    mem_mb: 2000
+    parameters: &adversarial { width: 8, code: 8, pretraining_steps: 100, steps: 200 }
+  gan-strength:
+    datasets: [digits]
+    methods: [fml]
+    mem_mb: 2000
+    parameters: { <<: *adversarial, strengths: [-1, 0, 1] }
+  rl:
+    datasets: [multigoal, reacher]
+    seeds: 1
+    one_seed: []
+    job_per: []
+    parameters:
+      tasks:
+        multigoal: { steps: 400, episodes: 20, random_steps: 1000 }
+        reacher: { steps: 200, episodes: 3, random_steps: 200 }
+  stein-fit: { datasets: [gmm-fit], seeds: 2 }
+  stein-vi: { datasets: [gmm-vi], seeds: 1, parameters: { alphas: [1] } }
+  stein-clusters: { datasets: [digits], seeds: 1, parameters: { width: 8, pretraining_steps: 400, steps: 100 } }
+  stein-anomalies: { datasets: [breast-cancer], seeds: 1, mem_mb: 2000, parameters: { steps: 200 } }
+  stein-proposal: { datasets: [diabetes], seeds: 1, parameters: { components: 3, steps: 100 } }

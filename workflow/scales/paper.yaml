@@ -55,3 +55,50 @@ experiments:
       test_sentences: 10000
       test_samples: 500
       generated: 10000
+  gan:
+    one_seed: []
+    job_per: [dataset, method, seed]
+    runtime: 360
+    mem_mb: 12000
+    parameters:
+      <<: &adversarial { width: 128, code: 64, pretraining_steps: 20000, learning_rate: 0.0002, anneal: false }
+      steps: 200000
+      strengths: { fml: 1, dfm: 1 }
+      inception: true
+  gan-strength:
+    job_per: [dataset, method, seed]
+    seeds: 3
+    runtime: 360
+    mem_mb: 8000
+    parameters: { <<: *adversarial, steps: 40000, strengths: [-1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3] }
+  rl:
+    one_seed: []
+    job_per: [dataset, method, seed]
+    runtime: 720
+    parameters:
+      # Tables S8 to S10.
+      settings:
+        steps: 1000000
+        discount: 0.99
+        learning_rate: 0.0003
+        policy_rate: 0.0003
+        decay: false
+        batch_size: 128
+        particles: 32
+        hidden: [128, 128]
+        critic_hidden: [128, 256]
+        target_rate: 0.005
+      tasks:
+        multigoal: { steps: 100000, episodes: 1000, particles: 32 }
+        reacher: { steps: 1000000, reward_scale: 10, discount: 0.99 }
+        hopper: { steps: 1000000, reward_scale: 1 }
+        walker2d: { reward_scale: 3 }
+        swimmer: { episodes: 10, reward_scale: 100 }
+  stein-fit: { seeds: 50, job_per: [dataset] }
+  stein-vi: { seeds: 50, job_per: [dataset] }
+  stein-clusters: { parameters: { width: 50, pretraining_steps: 200000, steps: 30000 } }
+  stein-anomalies: { mem_mb: 8000, parameters: { steps: 40000 } }
+  stein-proposal:
+    datasets: [htru2, wine-white, wine-red, yeast]
+    job_per: [dataset]
+    parameters: { components: 50, steps: 10000 }

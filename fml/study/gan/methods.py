@@ -26,16 +26,17 @@ class Budget:
     pretraining_steps: int
     steps: int
     learning_rate: float
+    anneal: bool
 
 
 class Arena:
     """What the methods share on one data set and seed: the images, the judges and the auto-encoder."""
 
-    def __init__(self, dataset: str, seed: int, device: torch.device, budget: Budget, prepared: str | None) -> None:
-        self.seed, self.budget, self.images = seed, budget, load_images(dataset, prepared)
+    def __init__(self, case: Case, budget: Budget, prepared: str | None) -> None:
+        self.seed, self.budget, self.images = case.seed, budget, load_images(case.dataset, prepared)
         cut = round((1 - VALIDATION_SHARE) * len(self.images.train))
-        self.train_images = torch.tensor(self.images.train[:cut], device=device)
-        self.classifier = load_classifier(dataset, self.images, prepared)
+        self.train_images = torch.tensor(self.images.train[:cut], device=case.device)
+        self.classifier = load_classifier(case.dataset, self.images, prepared)
         self.validation_judge = Judge(self.classifier, self.images.train[cut:], self.images.train_labels[cut:])
         self.rewards: dict[str, nn.Module] = {}
 
@@ -56,20 +57,24 @@ class Arena:
         return self.rewards[method]
 
     def train(self, case: Case, strength: float, checkpoint: Path | None) -> gan.Generator:
-        """The generator's history holds its scores against the validation images."""
         return gan.fit(
             self.train_images,
             self.reward(case.method) if strength else None,
             strength,
+            anneal=self.budget.anneal,
             width=self.budget.width,
             steps=self.budget.steps,
             learning_rate=self.budget.learning_rate,
-            monitor=lambda generator: self.validation_judge(generator.sample(CHECKED_IMAGES)),
+            monitor=self.validation_scores,
             check_every=max(1, self.budget.steps // CHECKS),
             checkpoint=checkpoint,
             random_state=self.seed,
             progress=False,
         )
+
+    def validation_scores(self, generator: gan.Generator) -> dict[str, float]:
+        scores = self.validation_judge(generator.sample(CHECKED_IMAGES))
+        return {f"validation_{name}": score for name, score in scores.items()}
 
     def test_scores(self, generator: gan.Generator, inception: bool) -> dict[str, float]:
         """Of as many generated images as there are test images."""

@@ -26,6 +26,7 @@ from fml.study.config import family_of
 from fml.study.paths import NOTEBOOKS, WORKFLOW
 from fml.study.report import tables
 from fml.study.report.blocks import Chart, Section, Table
+from fml.study.report.claims import judge_claims
 from fml.study.report.markup import markdown
 from fml.study.report.summaries import default_section
 from fml.study.results import read_results
@@ -57,11 +58,12 @@ def _page(results: pd.DataFrame, folder: Path, settings: dict[str, Any], runs: l
         (folder / name).mkdir(parents=True, exist_ok=True)
     details = {run: json.loads((run / "run.json").read_text()) for run in runs}
     templates = _templates()
-    experiments = []
+    experiments, tidy = [], {}
     for name in (name for names in settings["families"].values() for name in names):
         own = [run for run in runs if run.parent.name == name]
         recorded = pd.concat([read_results(run / "results.csv") for run in own]).drop(columns="value")
-        rows = recorded.merge(results)
+        rows = tidy[name] = recorded.merge(results)
+        seeds = rows.groupby("dataset", sort=False).seed.nunique()
         section = _section(name, rows)
         title, _, question = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4).cells[0].source.partition("\n")
         pictures = [
@@ -75,7 +77,8 @@ def _page(results: pd.DataFrame, folder: Path, settings: dict[str, Any], runs: l
                 "family": family_of(name),
                 "title": title.lstrip("# "),
                 "question": question,
-                "seeds": rows.seed.nunique(),
+                "seeds": seeds.max(),
+                "short": list(seeds.index[seeds == 1]),
                 "findings": section.findings,
                 "blocks": [_saved(block, folder) for block in section.blocks] + pictures,
                 "quotes": {label: lines for run in own for label, lines in details[run]["quotes"].items()},
@@ -86,6 +89,8 @@ def _page(results: pd.DataFrame, folder: Path, settings: dict[str, Any], runs: l
     return templates.get_template("index.html").render(
         scale=settings["scale"],
         experiments=experiments,
+        claims=judge_claims(tidy, settings["scale"]),
+        unfinished=settings["unfinished"],
         linked=linked,
         unsupplied=settings["unsupplied"],
         machine={key: values.unique() for key, values in machines.items()},

@@ -20,7 +20,7 @@ def normaliser_section(name: str, results: pd.DataFrame, paper_method: str) -> S
     rows = results[results.metric.isin(LABELS)]
     if not rows.metric.isin(["log_z_importance", "log_z_hais"]).any():
         return Section()
-    fits = rows.pivot_table("value", ["dataset", "method", "seed"], "metric", sort=False).reindex(columns=list(LABELS))
+    fits = _fits(rows)
     first = fits.xs(rows.seed.min(), level="seed").dropna(axis=1, how="all").rename(columns=LABELS)
     caption = (
         "log Z of the first seed's models, with the half-widths of the 95% intervals. A dash is an estimate "
@@ -39,15 +39,23 @@ def normaliser_section(name: str, results: pd.DataFrame, paper_method: str) -> S
                 f"In {len(fits) - len(both)} more, one was refused.",
             )
         )
-    paper = fits[fits.index.get_level_values("method") == paper_method]
-    error = (paper.log_z_learned - paper[["log_z_importance", "log_z_hais"]].max(axis=1)).abs().dropna()
-    if len(error):
-        section.findings.append(
-            Finding(
-                f"FML's learned b is an accurate log Z, to within {LEARNED_TOLERANCE} (section M).",
-                Verdict.of(error <= LEARNED_TOLERANCE),
-                f"It is that close to the fresh estimate in {(error <= LEARNED_TOLERANCE).sum()} of {len(error)} "
-                f"fits. The median gap is {error.median():.3f}, and the largest {error.max():.3f}.",
-            )
-        )
-    return section
+    return section + Section(learned_normaliser(results, paper_method))
+
+
+def learned_normaliser(results: pd.DataFrame, method: str) -> list[Finding]:
+    fits = _fits(results[results.method == method])
+    error = (fits.log_z_learned - fits[["log_z_importance", "log_z_hais"]].max(axis=1)).abs().dropna()
+    if error.empty:
+        return []
+    evidence = (
+        f"It is within {LEARNED_TOLERANCE} of a fresh estimate in {(error <= LEARNED_TOLERANCE).sum()} of {len(error)} "
+        f"fits. The median gap is {error.median():.3f}, and the largest {error.max():.3f}."
+    )
+    return [
+        Finding("FML's learned b is an accurate log Z (section M).", Verdict.of(error <= LEARNED_TOLERANCE), evidence)
+    ]
+
+
+def _fits(results: pd.DataFrame) -> pd.DataFrame:
+    rows = results[results.metric.isin(LABELS)]
+    return rows.pivot_table("value", ["dataset", "method", "seed"], "metric", sort=False).reindex(columns=list(LABELS))

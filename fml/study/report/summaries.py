@@ -8,6 +8,9 @@ import pandas as pd
 from fml.study.plots import dot_chart
 from fml.study.report.blocks import Chart, Finding, Section, Table, Verdict
 
+RANGE = "The mean over seeds, and their range."
+LINEAR = ("linear", "linear")
+
 Better = str | None
 """Either "higher" or "lower"; None where neither is."""
 
@@ -47,6 +50,16 @@ def summary(
     return Table(name, caption, mean, spread, None if best is None else best.reindex_like(mean).eq(True), digits)
 
 
+def scores_table(name: str, caption: str, results: pd.DataFrame, metrics: list[str], digits: int = 2) -> list[Table]:
+    """One row for each data set and method, and one column for each metric; nothing if the run has none of them."""
+    rows = pd.concat([only(results, metric) for metric in metrics])
+    return (
+        [summary(name, caption, rows, index=["dataset", "method"], columns="metric", digits=digits)]
+        if len(rows)
+        else []
+    )
+
+
 def beats(
     claim: str,
     results: pd.DataFrame,
@@ -55,8 +68,12 @@ def beats(
     rivals: list[str],
     better: Better,
     unit: str = "",
+    clearly: bool = False,
 ) -> list[Finding]:
-    """Whether `method` has a better mean than the best of `rivals` on each data set; nothing if either is absent."""
+    """Whether `method` has a better mean than the best of `rivals` on each data set; nothing if either is absent.
+
+    With `clearly`, the lead must also be over twice its standard error across seeds.
+    """
     sign = 1 if better == "higher" else -1
     scores = sign * by_seed(results, metric)
     rivals = [rival for rival in rivals if rival in scores]
@@ -67,7 +84,7 @@ def beats(
         if seeds[rivals].notna().any(axis=None) and seeds[method].notna().any():
             rival = seeds[rivals].mean().idxmax()
             lead = (seeds[method] - seeds[rival]).dropna()
-            holds.append(bool(lead.mean() > 0))
+            holds.append(bool(lead.mean() > (2 * lead.sem() if clearly and len(lead) > 1 else 0)))
             parts.append(
                 f"{dataset} {lead.mean():+.3g} over {rival} (ahead in {(lead > 0).sum()} of {len(lead)} seeds)"
             )

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fml.study.report.blocks import Section, Table
-from fml.study.report.summaries import beats, claim_on, means, only, summary
+from fml.study.report.summaries import beats, claim_on, means, scores_table
 
 PUBLISHED = pd.DataFrame(
     [
@@ -46,10 +46,7 @@ def text(results: pd.DataFrame) -> Section:
         claim = "FML's code is in use: it carries at least one nat a sentence."
         section.findings += claim_on(claim, means(results, "rate")["fml"], lambda rate: rate >= 1, ".2f", "Rate")
     for name, caption, digits, metrics in TABLES:
-        rows = pd.concat([only(results, metric) for metric in metrics])
-        section.blocks.append(
-            summary(f"text-{name}", caption, rows, index=["dataset", "method"], columns="metric", digits=digits)
-        )
+        section.blocks += scores_table(f"text-{name}", caption, results, metrics, digits)
     section.blocks.append(Table("text-published", PUBLISHED_CAPTION, PUBLISHED, digits=3))
     return section
 

@@ -6,11 +6,10 @@ import pandas as pd
 from fml.study.plots import dot_chart, line_chart
 from fml.study.report.blocks import Block, Chart, Finding, Section, Table, Verdict
 from fml.study.report.normalisers import normaliser_section
-from fml.study.report.summaries import beats, claim_on, listing, means, only, summary
+from fml.study.report.summaries import RANGE, beats, claim_on, listing, means, only, summary
 from fml.study.results import sweep
 from fml.study.toy import published
 
-RANGE = "The mean over seeds, and their range."
 ORACLE = ("exact-mle",)
 RIVALS = ["mc", "nce", "sm", "ssm", "cd", "dde", "kef", "kde", "flow"]
 

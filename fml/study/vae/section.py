@@ -4,7 +4,7 @@ import pandas as pd
 
 from fml.study.plots import dot_chart, line_chart
 from fml.study.report.blocks import Chart, Prose, Section, Table
-from fml.study.report.summaries import beats, claim_on, means, only, summary
+from fml.study.report.summaries import LINEAR, beats, claim_on, means, only, scores_table, summary
 from fml.study.results import sweep
 
 PUBLISHED = pd.DataFrame(
@@ -36,29 +36,30 @@ def vae(results: pd.DataFrame) -> Section:
         claim = "With one sample, FML takes half of IWAE's time."
         section.findings += claim_on(claim, seconds["fml-quick"] / seconds["iwae"], lambda r: r <= 0.5, ".2f", "Share")
 
-    def table(name: str, caption: str, metrics: list[str]) -> list[Table]:
-        rows = pd.concat([only(results, metric) for metric in metrics])
-        return [summary(name, caption, rows, index=["dataset", "method"], columns="metric")] if len(rows) else []
-
-    standard = table("vae-inception", "The standard Inception Score and FID.", ["inception_score", "fid"])
+    standard = scores_table(
+        "vae-inception", "The standard Inception Score and FID.", results, ["inception_score", "fid"]
+    )
     section.blocks += [
-        *table(
+        *scores_table(
             "vae-nll",
             "Test NLL in nats (lower is better), wall time, and the share of runs that diverged.",
+            results,
             ["nll", "fit_seconds", "diverged"],
         ),
         *standard,
         Table("vae-published", PUBLISHED_CAPTION, PUBLISHED if standard else PUBLISHED[["nll"]]),
         Chart("vae-nll", "Test NLL, with one dot a seed.", dot_chart(only(results, "nll"), "test NLL")),
-        *table(
+        *scores_table(
             "vae-information",
             "Section H's scores, in nats. The rate bounds the code's information about the data from above; the next "
             "pair bounds its information about the model's own samples from both sides.",
+            results,
             INFORMATION,
         ),
-        *table(
+        *scores_table(
             "vae-samples",
             "Samples scored by the workflow's own classifier. These cannot be compared with any published score.",
+            results,
             ["classifier_is", "classifier_fid", "classifier_accuracy"],
         ),
     ]
@@ -72,7 +73,7 @@ def ablation(results: pd.DataFrame) -> Section:
     for variable, label in (("samples", "samples a row"), ("tau", "τ")):
         if len(rows := sweep(results, "validation_nll", variable)):
             caption, name = f"Validation NLL in nats, by {label}.", f"vae-ablation-{variable}"
-            chart = line_chart(rows, variable, (label, "validation NLL"), scales=("linear", "linear"))
+            chart = line_chart(rows, variable, (label, "validation NLL"), scales=LINEAR)
             section.blocks += [
                 summary(name, caption, rows, index=["dataset", "method"], columns=variable),
                 Chart(name, caption, chart),
