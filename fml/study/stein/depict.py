@@ -16,8 +16,8 @@ from fml.training import Update, adam, cosine, train
 CODE, CLUSTERS = 10, 10
 BATCH_SIZE, LEARNING_RATE = 128, 5e-3
 MAX_WARP, MAX_SHIFT = 0.3, 0.2  # On a canvas from -1 to 1.
-CENTRE_NORM = 1.5
-GUIDED_SHARE = 0.4
+CENTRE_NORM = 3.0
+GUIDED_SHARE = 0.6
 LAST_ALPHA_SHARE = 0.1
 
 
