@@ -141,7 +141,7 @@ experiments:
         pretraining_steps: 800
         steps: 2000
         learning_rate: 0.005
-      strengths: { fml: 0.6, dfm: 0.6 }
+      strengths: { fml: 1, dfm: 0.3 }
   gan-strength:
     datasets: [mnist]
     methods: [fml, dfm]
@@ -161,6 +161,7 @@ experiments:
         discount: 0.98
         learning_rate: 0.003
         policy_rate: 0.001
+        critic_rate: 0.005
         decay: true
         batch_size: 64
         particles: 4

@@ -2,20 +2,37 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal
 from torch.nn.functional import softplus
 
-from fml.networks import GaussianHead, mlp
+from fml.networks import mlp
 from fml.samplers.trainers import ConditionalSampler
+
+
+class Outline(NamedTuple):
+    """Logistic distributions, (states, 1, columns). At centre 0 and scale 1, their tanh is uniform.
+
+    Unlike a Gaussian's, their slope is bounded, so an outline that lags cannot push the policy away without end.
+    """
+
+    centre: Tensor
+    scale: Tensor
+
+    def sample(self, draws: int) -> Tensor:
+        uniform = torch.rand(len(self.centre), draws, self.centre.shape[-1], device=self.centre.device)
+        return self.centre + self.scale * uniform.logit(1e-6) / 2
+
+    def log_prob(self, rows: Tensor) -> Tensor:
+        return log_tanh_jacobian((rows - self.centre) / self.scale) - (2 * self.scale).log().sum(-1)
 
 
 class Policy(ConditionalSampler):
     """A network of the state and of noise, which can have several modes and has no density of its own.
 
-    `outline` is a Gaussian that tracks it, and is the proposal of every integral over actions. A uniform
+    Its outline, which `tracker` fits to its actions, is the proposal of every integral over actions. A uniform
     proposal is valid too, but hardly ever lands where a confident policy acts.
     """
 
@@ -23,7 +40,7 @@ class Policy(ConditionalSampler):
         super().__init__()
         self.action_width = action_width
         self.network = mlp(action_width + state_width, hidden, action_width, nn.ReLU)
-        self.outline = nn.Sequential(mlp(state_width, hidden, 2 * action_width, nn.ReLU), GaussianHead())
+        self.tracker = mlp(state_width, hidden, 2 * action_width, nn.ReLU)
 
     def forward(self, contexts: Tensor, draws: int) -> Tensor:
         noise = torch.randn(len(contexts), draws, self.action_width, device=contexts.device)
@@ -33,21 +50,21 @@ class Policy(ConditionalSampler):
     def features(self, rows: Tensor, contexts: Tensor) -> Tensor:
         return beside(rows.tanh(), contexts)
 
-    def proposal(self, states: Tensor) -> Normal:
-        return self.outline(states.unsqueeze(1))
+    def outline(self, states: Tensor) -> Outline:
+        centre, spread = self.tracker(states).unsqueeze(1).chunk(2, -1)
+        return Outline(centre, softplus(spread) + 1e-3)
 
     def propose(self, rows: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
-            proposal = self.proposal(contexts)
-        return proposal.log_prob(rows).sum(-1), proposal.loc + proposal.scale * torch.randn_like(rows)
+            outline = self.outline(contexts)
+        return outline.log_prob(rows), outline.sample(rows.shape[1])
 
     def cover(self, states: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         """Actions and their log densities: half from the outline, and half uniform, to see what it overlooks."""
-        outline, near = self.proposal(states), draws // 2
-        noise = torch.randn(len(states), near, self.action_width, device=states.device)
-        uniform = torch.rand(len(states), draws - near, self.action_width, device=states.device).logit(1e-6) / 2
-        rows = torch.cat([outline.loc + outline.scale * noise, uniform], 1)
-        by_outline = outline.log_prob(rows).sum(-1) - log_tanh_jacobian(rows) + math.log(near / draws)
+        outline, near = self.outline(states), draws // 2
+        uniform = Outline(torch.zeros_like(outline.centre), torch.ones_like(outline.scale))
+        rows = torch.cat([outline.sample(near), uniform.sample(draws - near)], 1)
+        by_outline = outline.log_prob(rows) - log_tanh_jacobian(rows) + math.log(near / draws)
         by_uniform = math.log(1 - near / draws) - self.action_width * math.log(2)
         return rows.tanh(), torch.logaddexp(by_outline, rows.new_tensor(by_uniform))
 

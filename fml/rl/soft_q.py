@@ -16,7 +16,7 @@ from fml.rl.experience import Experience, Transitions
 from fml.rl.plane import Vector
 from fml.rl.policy import Policy, beside, log_tanh_jacobian
 from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
-from fml.samplers.trainers import FenchelTrainer, SteinTrainer, Trainer
+from fml.samplers.trainers import FenchelTrainer, SteinTrainer, Trainer, players_adam
 from fml.training import History, Update, adam, constant, cosine, train
 
 METHODS = ("fml", "svgd")
@@ -31,10 +31,12 @@ class Settings:
     """1 / α: the policy is proportional to exp(reward_scale · Q)."""
     discount: float = 0.99
     learning_rate: float = 3e-4
-    """Of Q, of the policy's outline, and of FML's ψ and b."""
+    """Of Q, and of the policy's outline."""
     policy_rate: float = 3e-4
+    critic_rate: float = 1.5e-3
+    """Of FML's ψ and b. Keep it several times the policy's, or the two circle each other."""
     decay: bool = False
-    """Lower the learning rate to zero along a cosine, which settles a short run."""
+    """Lower the learning rates to zero along a cosine, which settles a short run."""
     batch_size: int = 128
     particles: int = 32
     """Actions a state, in the policy's update and in the soft value."""
@@ -152,9 +154,9 @@ class _Learner:
     def updates(self) -> list[Update]:
         policy, rate = self.agent.policy, self.settings.learning_rate
         return [
-            Update(self.policy_loss, adam(policy.network.parameters(), self.settings.policy_rate)),
-            Update(self.value_loss, adam([*self.source, *policy.outline.parameters()], rate)),
-            *self.agent.trainer.other_updates(rate),
+            Update(self.policy_loss, players_adam(policy.network.parameters(), self.settings.policy_rate)),
+            Update(self.value_loss, adam([*self.source, *policy.tracker.parameters()], rate)),
+            *self.agent.trainer.other_updates(self.settings.critic_rate),
         ]
 
     def policy_loss(self, step: int) -> Tensor:
@@ -167,5 +169,5 @@ class _Learner:
 
     def value_loss(self, step: int) -> Tensor:
         self.average(self.target, self.source, None)
-        misfit = -self.agent.policy.proposal(self.batch.states).log_prob(self.rows.detach()).mean()
+        misfit = -self.agent.policy.outline(self.batch.states).log_prob(self.rows.detach()).mean()
         return self.agent.bellman_error(self.batch) + misfit

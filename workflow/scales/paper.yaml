@@ -82,6 +82,7 @@ experiments:
         discount: 0.99
         learning_rate: 0.0003
         policy_rate: 0.0003
+        critic_rate: 0.0015
         decay: false
         batch_size: 128
         particles: 32
