@@ -106,11 +106,13 @@ def score(
         needed = density.columns_
     numbers = matching_numbers(source, needed, _say).reindex(columns=density.columns_)
     rows = numbers.fillna(density.constant_columns_).dropna()
-    scorers = {"log_density": density.score_samples} | ({"tail_probability": density.tail_probability} if tail else {})
-    for name, scorer in scorers.items():
+    for name in ("log_density", "tail_probability")[: 1 + tail]:
         if name in source.cells:
             raise ValueError(f"{table} already has a {name} column. Rename or remove it.")
-        source.cells[name] = pd.Series(scorer(rows) if len(rows) else [], rows.index, dtype=float)
+    scores = pd.Series(density.score_samples(rows) if len(rows) else [], rows.index, dtype=float)
+    source.cells["log_density"] = scores
+    if tail:
+        source.cells["tail_probability"] = pd.Series(density.tail_probability_of(scores), rows.index)
     if unscored := len(numbers) - len(rows):
         _say(f"Left the score empty in {counted(unscored, 'incomplete row')} of {len(numbers):,}.")
     write_table(source.cells, output)

@@ -74,18 +74,21 @@ class AutoregressiveEnsemble(TensorModule):
     def given(self) -> int:
         return self.order.shape[1] - len(self.input_mask)
 
-    def forward(self, views: Tensor, input_noise: Tensor | None = None) -> Tensor:
-        """Each member's log density of the targets, (members, n), from `views_of` the rows."""
+    def forward(self, views: Tensor, input_noise: tuple[Tensor, Tensor] | None = None) -> Tensor:
+        """Each member's log density of the targets, (members, n), from `views_of` the rows.
+
+        `input_noise` is its size for each network, (members, targets, 1, inputs), and its values, (inputs, n).
+        """
         (members, targets, hidden, _), count, given = self.input_weight.shape, views.shape[-1], self.given
         ordered = views[:, self.order].transpose(0, 1)
         whitened = self.whitening @ ordered[:, :VIEWS]
         inputs = _inputs(whitened[:, 0], ordered[:, 1])
         weight = self.input_weight * self.input_mask
-        if input_noise is None:
-            first = torch.baddbmm(self.input_bias.view(members, -1, 1), weight.flatten(1, 2), inputs)
-        else:
-            noisy = (inputs.unsqueeze(1) + input_noise).flatten(0, 1)
-            first = torch.baddbmm(self.input_bias, weight.flatten(0, 1), noisy)
+        first = torch.baddbmm(self.input_bias.view(members, -1, 1), weight.flatten(1, 2), inputs)
+        if input_noise is not None:
+            # The size goes into the weights. Each network's own noisy copy of the inputs would fill the memory bus.
+            size, noise = input_noise
+            first = torch.addmm(first.view(-1, count), (weight * size).flatten(0, 2), noise)
         log_slopes = self.whitening.diagonal(dim1=-2, dim2=-1).log().unsqueeze(-1).repeat(1, 1, 1, count)
         log_slopes[:, 1] += ordered[:, 2]
         cells, log_slopes = (
@@ -108,19 +111,20 @@ class AutoregressiveEnsemble(TensorModule):
         """Coordinates (members, columns, n) from contexts (members, given, n) and (members, 2, targets, n)."""
         (members, columns), given, count = self.order.shape, self.given, uniforms.shape[-1]
         views = uniforms.new_zeros(members, VIEWS, columns, count)
-        whitened = torch.zeros_like(views[:, 0])
+        inputs = torch.zeros_like(views.flatten(1, 2))
         for position in range(columns):
             column, row = self.order[:, position], self.whitening[:, :, position]
-            predicted = (row.unsqueeze(2) @ views).squeeze(2)
+            predicted = (row[:, :, None, :position] @ views[:, :, :position]).squeeze(2)
             if position < given:
                 coordinate = context[:, position]
             else:
                 target = position - given
-                view, cell = self._draw(target, _inputs(whitened, views[:, 1]), uniforms[:, :, target])
+                view, cell = self._draw(target, inputs, uniforms[:, :, target])
                 options = (cell.unsqueeze(1) - predicted) / row[:, :, position, None]
                 coordinate = torch.where(view == 0, options[:, 0], marginals.inverse(options[:, 1], column))
             views[:, 0, position], views[:, 1, position] = coordinate, marginals(coordinate, column)[0]
-            whitened[:, position] = predicted[:, 0] + row[:, 0, position, None] * coordinate
+            whitened = predicted[:, 0] + row[:, 0, position, None] * coordinate
+            inputs[:, position::columns] = _inputs(whitened.unsqueeze(1), views[:, 1, position, None])
         return views[:, 0].gather(1, self.order.argsort(1).unsqueeze(-1).expand(-1, -1, count))
 
     def _draw(self, target: int, inputs: Tensor, uniforms: Tensor) -> tuple[Tensor, Tensor]:
@@ -145,7 +149,7 @@ class EnsembleTrainer:
     def __init__(self, ensemble: AutoregressiveEnsemble, recipe: Recipe, rng: torch.Generator) -> None:
         self.ensemble, self.recipe, self.rng = ensemble, recipe, rng
         members, targets, _, inputs = ensemble.input_weight.shape
-        self.log_noise = ensemble.input_weight.new_full((members, targets, inputs, 1), -1.5).requires_grad_()
+        self.log_noise = ensemble.input_weight.new_full((members, targets, 1, inputs), -1.5).requires_grad_()
 
     def run(self, views: Tensor, observations: float, steps: int, rate: float, progress: bool) -> None:
         """`views` is a shuffled pool of training rows."""
@@ -163,8 +167,8 @@ class EnsembleTrainer:
 
         def loss(step: int) -> Tensor:
             start = step * size % (views.shape[-1] - size + 1)
-            noise = torch.randn(self.log_noise.shape[2], size, generator=self.rng).to(views.device)
-            log_probs = self.ensemble(views[..., start : start + size], self.log_noise.exp() * noise)
+            noise = torch.randn(self.log_noise.shape[-1], size, generator=self.rng).to(views.device)
+            log_probs = self.ensemble(views[..., start : start + size], (self.log_noise.exp(), noise))
             return cost * softplus(-2 * self.log_noise).sum() - log_probs.sum() / size
 
         train(self.ensemble, [Update(loss, optimizer)], steps, schedule=_triangle, progress=progress)

@@ -116,8 +116,12 @@ class FenchelDensity(DensityMixin, BaseEstimator):
 
         It is calibrated on held-out rows, so about 1% of ordinary rows fall below 0.01.
         """
+        return self.tail_probability_of(self.score_samples(X))
+
+    def tail_probability_of(self, scores: Any) -> Floats:
+        """The same, of log densities that `score_samples` has already given."""
         check_is_fitted(self)
-        return self._density.tail_probability(self._layout.select(X, self._layout.modelled))
+        return self._density.tail_probability(np.asarray(scores, dtype=np.float64))
 
     def sample(self, n_samples: int = 1, random_state: RandomState = None, *, given: Any = None) -> Any:
         """Exact, independent rows, shaped like the fitted table and on its columns' grids.

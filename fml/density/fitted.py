@@ -56,12 +56,12 @@ class FittedDensity:
                 rows[part, j] = self.columns[j].decode(coordinates[j])
         return rows
 
-    def tail_probability(self, rows: Floats) -> Floats:
-        """The conformal p-value of each row's score among the calibration scores.
+    def tail_probability(self, scores: Floats) -> Floats:
+        """The conformal p-value of each score among the calibration scores.
 
         Below the lowest of those it continues as an exponential tail, fitted to their lowest tenth.
         """
-        scores, known = self.log_prob(rows), self.calibration
+        known = self.calibration
         ranks = (1 + known.searchsorted(scores, side="right")) / (1 + len(known))
         lowest = known[: max(2, len(known) // 10)]
         # The median, since the calibration rows may hold wild ones of their own.

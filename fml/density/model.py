@@ -16,6 +16,7 @@ from fml.runtime import keep_freed_memory
 
 CELLS_PER_BLOCK = 6_000  # Rows times columns whose activations stay in a CPU's cache.
 CELLS_PER_ROUND = 100_000
+MIN_ROWS_PER_ROUND = 4096  # A round visits each column in turn, at a cost that only many rows repay.
 CONTEXT_DRAWS = 512
 
 
@@ -143,7 +144,7 @@ class DensityModel(nn.Module):
 
     @property
     def _round_size(self) -> int:
-        return self._scaled(CELLS_PER_ROUND // (self.given + self.targets))
+        return self._scaled(max(MIN_ROWS_PER_ROUND, CELLS_PER_ROUND // (self.given + self.targets)))
 
     def _scaled(self, rows: int) -> int:
         return rows * (32 if self.log_shares.is_cuda else 1)
