@@ -4,7 +4,7 @@ CORES ?= all
 
 BIN := .venv/bin
 READY := .venv/ready
-SNAKEMAKE := $(BIN)/snakemake --cores $(CORES) --keep-going --rerun-incomplete
+SNAKEMAKE := $(BIN)/snakemake --cores $(CORES)
 
 .PHONY: install report test lint publish
 

@@ -27,6 +27,7 @@ for family in study.config["families"]:
 
 
 onstart:
+    require_usable_python(on_a_cluster=workflow.non_local_exec, using_conda=USING_CONDA)
     study.incomplete_report.unlink(missing_ok=True)
 
 

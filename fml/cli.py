@@ -1,8 +1,10 @@
 """The `fml` command. Heavy imports wait inside each command, so that help and refusals are quick."""
 
+import gc
 import os
 import sys
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,6 +12,7 @@ import typer
 
 import fml
 from fml.limits import MAX_ROWS
+from fml.scaffold import write_study
 
 if TYPE_CHECKING:
     from fml.data.tables.reading import Table
@@ -162,6 +165,15 @@ def sample(
     write_table(rows, output)
 
 
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it does not exist.")]) -> None:
+    """Write the study's workflow and notebooks into DIR."""
+    write_study(folder)
+    _say(f"Wrote the study to {folder}. Run `snakemake` there to make its report.")
+    if find_spec("papermill") is None:
+        _say("That needs the `study` extra, which is not installed: install fenchel-minimax[study].")
+
+
 @app.callback(invoke_without_command=True)
 def options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     if version:
@@ -170,11 +182,15 @@ def options(version: Annotated[bool, typer.Option("--version", help="Print the v
 
 
 def main() -> None:
+    # Importing PyTorch makes millions of objects, and no garbage. Searching them costs a fifth of a short command.
+    gc.set_threshold(100_000)
     try:
         app()
     except (ValueError, OSError, FloatingPointError) as error:
         _say(f"error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()
 
 
 def _say(message: str) -> None:

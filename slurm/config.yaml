@@ -3,8 +3,6 @@ executor: slurm
 jobs: 50
 local-cores: 2
 retries: 2
-keep-going: true
-rerun-incomplete: true
 latency-wait: 60
 # A file and not `config:`, which any --config on the command line would erase.
 configfile: slurm/study.yaml

@@ -35,6 +35,19 @@ def test_a_run_cut_short_resumes_to_the_same_weights(tmp_path):
     assert steps[0] == 41
 
 
+def test_a_monitor_is_recorded_and_changes_nothing():
+    def run(**options):
+        with seeded(0):
+            model = torch.nn.Linear(2, 1)
+            update = Update(lambda step: model(torch.randn(4, 2)).square().mean(), torch.optim.SGD(model.parameters()))
+            return train(model, [update], 25, check_every=10, **options)
+
+    watched = run(monitor=lambda: {"draw": torch.rand(()).item()})
+    assert watched.losses == run().losses
+    assert list(watched.scores) == [0, 10, 20, 25]
+    assert 0 == watched.scores[0]["seconds"] < watched.scores[25]["seconds"] == watched.seconds
+
+
 def test_another_runs_checkpoint_is_refused(tmp_path):
     train(*noisy_regression(), 5, checkpoint=tmp_path / "state.pt")
     with pytest.raises(ValueError, match="other settings"):

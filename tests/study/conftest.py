@@ -6,8 +6,33 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from fml.study.results import read_results
+
 ROOT = Path(__file__).parents[2]
-PARTS = ["Snakefile", "envs", "fml", "notebooks", "slurm", "workflow"]
+PARTS = ["Snakefile", "envs", "fml", "notebooks", "profiles", "slurm", "workflow"]
+FRAGILE = """import os, pathlib, resource, time, torch
+from fml.study.checkpoints import checkpoint_of
+from fml.study.run import Run
+from fml.training import Update, adam, train
+
+def disturb(step):
+    with open("steps", "a") as steps:
+        print(step, file=steps)
+    if step == 45 and os.path.exists("pause"):
+        pathlib.Path("pause").write_text(os.getenv("SLURM_JOB_ID", str(os.getpid())))
+        os.rename("pause", "paused")
+        time.sleep(300)
+
+run = Run("fragile", dataset, method, seed, device, output)
+for case in run.cases():
+    model = torch.nn.Linear(3, 1)
+    update = Update(lambda step: model(torch.randn(8, 3)).square().mean(), adam(model.parameters()))
+    history = train(model, [update], 60, check_every=20, checkpoint=checkpoint_of(checkpoints, case), on_step=disturb)
+    run.record(case, {f"loss_{step}": loss for step, loss in enumerate(history.losses)})
+if os.path.exists("full"):
+    os.remove("full")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+run.finish()"""
 
 
 class Project:
@@ -41,6 +66,26 @@ class Project:
         ]
         nbformat.write(notebook, self.folder / "notebooks" / f"{name}.ipynb")
         return self.folder / "notebooks" / f"{name}.ipynb"
+
+    def add_family(self, name, block, parameters, *cells):
+        """As docs/workflow.md describes."""
+        self.add_notebook(name, parameters, *cells)
+        rule = f'use rule notebook as {name} with:\n    wildcard_constraints:\n        experiment="{name}",\n'
+        (self.folder / f"workflow/rules/{name}.smk").write_text(rule)
+        self.append("workflow/config.yaml", f"  {name}: {block}\n")
+
+    def scores(self):
+        """The demo's results, without the times."""
+        results = read_results(self.folder / "reports/demo/results.csv")
+        return results[~results.metric.str.contains("seconds")].reset_index(drop=True)
+
+
+@pytest.fixture(scope="module")
+def fragile(tmp_path_factory):
+    """A study with a family that trains for 60 steps, and that files in its folder can disturb."""
+    study = Project(tmp_path_factory.mktemp("a fragile study"))
+    study.add_family("fragile", "{datasets: [a], methods: [m], seeds: 1}", "checkpoints = None", FRAGILE)
+    return study
 
 
 @pytest.fixture(scope="module")

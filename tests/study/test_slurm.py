@@ -1,21 +1,66 @@
+"""The Slurm profile, on a real one-node cluster with a stand-in GPU."""
+
 import os
+import re
+import shutil
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from fml.study.results import read_results
+pytestmark = pytest.mark.skipif(not os.getenv("FML_TEST_SLURM"), reason="set FML_TEST_SLURM=1, as root, to start Slurm")
 
-SMALL = "experiments={uci: {datasets: [wine], methods: [fml, kde], seeds: 1, job_per: [method]}}"
+CANCEL_WHEN_PAUSED = "(until [[ -e paused ]]; do sleep 0.5; done; scancel --signal=KILL --full $(<paused)) &"
+ONE_JOB_A_FAMILY = ["uci/wine", "toy-bias/all", "vae/digits", "text/pydoc", "gan/digits", "rl/all", "stein-vi/all"]
 
 
-@pytest.mark.skipif(" " in sys.executable, reason="Snakemake does not quote its Python's path in job scripts")
-@pytest.mark.skipif(not os.getenv("FML_TEST_SLURM"), reason="set FML_TEST_SLURM=1, as root, to start a local Slurm")
-def test_the_profile_runs_cpu_and_gpu_jobs_on_a_real_slurm(project):
-    snakemake = (sys.executable, "-m", "snakemake", "--profile", "slurm", "all")
-    settings = ("--config", "scale=demo", "families=[uci]", "device=auto", SMALL)
-    jobs = project.run(
-        "slurm/local-cluster.sh", "bash", "-c", '"$@" && scontrol --oneliner show jobs', "-", *snakemake, *settings
-    )
-    submitted = [line for line in jobs.splitlines() if line.startswith("JobId=")]
-    assert sorted("gres:gpu" in line or "gres/gpu" in line for line in submitted) == [False, False, True]
-    assert set(read_results(project.folder / "reports/demo/results.csv").method) == {"fml", "kde"}
+@pytest.fixture(scope="module")
+def on_slurm():
+    """Runs the profile, and returns Slurm's record of each job. The link is the remedy for a space in the path."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as plain:
+        Path(plain, "env").symlink_to(sys.prefix)
+        snakemake = (
+            f"{plain}/env/bin/python",
+            "-m",
+            "snakemake",
+            "--profile",
+            "slurm",
+            "all",
+            "--config",
+            "scale=demo",
+        )
+
+        def run(project, *settings, beside=""):
+            script = f'{beside} "$@" && scontrol --oneliner show jobs'
+            said = project.run("slurm/local-cluster.sh", "bash", "-c", script, "-", *snakemake, *settings)
+            return [line for line in said.splitlines() if line.startswith("JobId=")]
+
+        yield run
+
+
+def test_the_whole_demo_runs_with_gpu_jobs_and_a_laptop_repeats_its_numbers(project, on_slurm):
+    jobs = on_slurm(project, "device=auto")
+    assert {"gres:gpu" in job or "gres/gpu" in job for job in jobs} == {True, False}
+    assert all("JobState=COMPLETED" in job for job in jobs)
+    scores = project.scores()
+    assert set(scores.family) == {"uci", "toy", "vae", "text", "gan", "rl", "stein"}
+    assert (project.folder / "reports/demo/index.html").exists()
+    for job in ONE_JOB_A_FAMILY:
+        shutil.rmtree(project.folder / "reports/demo/runs" / job)
+    (project.folder / "reports/demo/results.csv").unlink()
+    project.snakemake("reports/demo/results.csv", "--config", "device=auto")
+    assert project.scores().equals(scores)
+
+
+def test_a_killed_job_is_retried_with_more_memory_and_time_and_resumes(fragile, on_slurm):
+    fragile.snakemake("--config", "families=[fragile]")
+    undisturbed = fragile.scores()
+    shutil.rmtree(fragile.folder / "reports")
+    (fragile.folder / "steps").unlink()
+    (fragile.folder / "pause").touch()
+    jobs = on_slurm(fragile, "families=[fragile]", beside=CANCEL_WHEN_PAUSED)
+    asked = [re.search(r"TimeLimit=(\S+).*MinMemoryNode=(\S+)", job).groups() for job in jobs]
+    assert asked == [("00:20:00", "2000M"), ("00:40:00", "4000M")]
+    assert fragile.scores().equals(undisturbed)
+    assert (fragile.folder / "steps").read_text().split() == [str(step) for step in (*range(1, 46), *range(41, 61))]

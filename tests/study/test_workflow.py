@@ -21,13 +21,12 @@ tables:
 experiments:
   uci: {datasets: [], methods: [fml, kde, fml-paper], seeds: 2, parameters: {energy_steps: 20}}
 """
-RULE = 'use rule notebook as squares with:\n    wildcard_constraints:\n        experiment="squares",\n'
-BLOCK = "  squares: {datasets: [a], methods: [m], parameters: {power: 2}}\n"
 CELLS = """from fml.study.run import Run
 run = Run("squares", dataset, method, seed, device, output)
 for case in run.cases():
     run.record(case, {"<b>value": (case.seed + 2) ** power})
 run.finish()"""
+FAMILIES = "families=[uci,toy,vae,text,gan,rl,stein]"
 CONFIG = ("--configfile", "settings.yaml")
 TABLE = pd.DataFrame(np.random.default_rng(0).gamma(3, size=(150, 2)).round(3), columns=["a", "b"])
 
@@ -36,9 +35,7 @@ TABLE = pd.DataFrame(np.random.default_rng(0).gamma(3, size=(150, 2)).round(3), 
 def study(project):
     TABLE.assign(row=range(150), note="text").to_csv(project.folder / "my table.csv", sep=";", decimal=",", index=False)
     (project.folder / "settings.yaml").write_text(SETTINGS)
-    project.add_notebook("squares", "power = 1", CELLS)
-    (project.folder / "workflow/rules/squares.smk").write_text(RULE)
-    project.append("workflow/config.yaml", BLOCK)
+    project.add_family("squares", "{datasets: [a], methods: [m], parameters: {power: 2}}", "power = 1", CELLS)
     project.snakemake("all", *CONFIG)
     return project
 
@@ -110,10 +107,11 @@ def test_a_misspelt_method_stops_before_any_job(project):
     assert "experiments.uci.methods: unknown method 'nfs'" in output
 
 
-def test_the_slurm_profile_plans_the_paper_scale_with_gpus(project):
-    plan = project.run(
-        sys.executable, "-m", "snakemake", "--profile", "slurm", "-n", "all", "--config", "families=[uci]"
-    )
-    resources = dict(re.findall(r"output: reports/paper/runs/uci/(\S+).*?resources: ([^\n]*)", plan, re.DOTALL))
-    assert "gpu=1" in resources["htru2_nsf_seed-4"]
-    assert "gpu=0" in resources["htru2_kde_seed-4"]
+def test_the_slurm_profile_plans_the_whole_paper_scale(project):
+    plan = project.run(sys.executable, "-m", "snakemake", "--profile", "slurm", "-n", "all", "--config", FAMILIES)
+    resources = dict(re.findall(r"output: reports/paper/runs/(\S+).*?resources: ([^\n]*)", plan, re.DOTALL))
+    assert {job.partition("/")[0] for job in resources} >= {"uci", "toy", "vae", "text", "gan", "rl", "stein-clusters"}
+    for job, gpus in {"uci/htru2_nsf": 1, "uci/htru2_kde": 0, "gan/cifar10_fml": 1, "rl/hopper_random": 0}.items():
+        assert f"gpu={gpus}" in resources[f"{job}_seed-4"]
+    assert re.search(r"^rule download", plan, re.MULTILINE) is None
+    assert re.search(r"^localrule download", plan, re.MULTILINE)

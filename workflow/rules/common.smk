@@ -9,6 +9,7 @@ sys.path.insert(0, workflow.basedir)
 
 from fml.data.registry import BUNDLED_TABLES, DATASET_FILES, LABELLED_IMAGES, SOURCES
 from fml.study.config import load_config
+from fml.study.hosts import require_usable_python
 from fml.study.jobs import Study
 from fml.study.paths import LOGS, NOTEBOOKS, PREPARED, RAW, REPORTS, WORKFLOW
 from fml.study.recovery import release_dead_locks, report_what_finished

@@ -165,6 +165,10 @@ def _judged(claim: Claim, results: pd.DataFrame | None, scale: str) -> Judged:
     findings, needs = claim.test(results), f"It needs {claim.needs}." if claim.needs else ""
     if not findings:
         return Judged(claim, Outcome.UNTESTED, needs or "This run lacks its data or one of its methods.")
-    if needs and scale != "paper":
+    if results.groupby("method").seed.nunique().min() == 1:
+        needs = needs or "It needs several seeds."
+    elif scale == "paper":
+        needs = ""
+    if needs:
         return Judged(claim, Outcome.UNTESTED, f"{needs} {findings[0].evidence}")
     return Judged(claim, Outcome.YES if findings[0].verdict == Verdict.YES else Outcome.NO, findings[0].evidence)
