@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that `import fml` and the workflow's start-up do not pay for PyTorch.
 HOME_MODULES = {
@@ -22,10 +22,13 @@ HOME_MODULES = {
     "nonlinear_svgd": "fml.samplers.stein",
     "with_stein_step": "fml.samplers.stein",
 }
-__all__ = [*HOME_MODULES, "latent"]
+SUBPACKAGES = ("gan", "latent", "rl")
+__all__ = [*HOME_MODULES, "gan", "latent"]  # Without `rl`, which needs its extra.
 
 if TYPE_CHECKING:
+    from fml import gan as gan
     from fml import latent as latent
+    from fml import rl as rl
     from fml.density.estimator import FenchelDensity as FenchelDensity
     from fml.density.estimator import load as load
     from fml.energy.fit import EnergyFit as EnergyFit
@@ -43,8 +46,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "latent":
-        return import_module("fml.latent")
+    if name in SUBPACKAGES:
+        return import_module(f"fml.{name}")
     if name not in HOME_MODULES:
         raise AttributeError(f"module 'fml' has no attribute {name!r}")
     return getattr(import_module(HOME_MODULES[name]), name)

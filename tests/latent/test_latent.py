@@ -138,3 +138,12 @@ def test_bad_input_is_named(change, message):
     arguments = dict(zip(["encoder", "decoder"], untrained(), strict=True)) | {"data": torch.randn(9, 4), "steps": 1}
     with pytest.raises((ValueError, TypeError), match=message):
         fml.latent.fit(**arguments | change)
+
+
+@pytest.mark.parametrize("change", [{"tau": 0.3}, {"batch_size": 7}, {"data": torch.ones(50, 4)}])
+def test_a_checkpoint_resumes_its_own_run_and_no_other(change, tmp_path):
+    options = {"data": TRUTH.sample((50,)), "steps": 5, "checkpoint": tmp_path / "run.pt"}
+    first, again = (fml.latent.fit(*untrained(), **options) for _ in range(2))
+    torch.testing.assert_close(again.state_dict(), first.state_dict())
+    with pytest.raises(ValueError, match="other settings or data"):
+        fml.latent.fit(*untrained(), **options | change)
