@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, flatdim
 from gymnasium.wrappers import FlattenObservation, TimeLimit, TransformAction
 
 from fml.rl.plane import Vector
@@ -24,12 +24,9 @@ Act = Callable[[Vector], Vector]
 """From a table of states to one of actions."""
 
 
-def make_environment(name: str) -> Environment:
-    """One of NAMES, or any Gymnasium id whose actions are continuous and bounded."""
-    try:
-        environment = gymnasium.make(NAMES.get(name, name), disable_env_checker=True)
-    except (gymnasium.error.Error, ImportError) as error:
-        raise ValueError(f"Cannot make the environment {name!r}: {error}") from error
+def make_environment(name: str | gymnasium.Env) -> Environment:
+    """From one of NAMES, a Gymnasium id or an environment, whose actions must be continuous and bounded."""
+    environment = _made(name) if isinstance(name, str) else name
     actions = environment.action_space
     if not (isinstance(actions, Box) and np.issubdtype(actions.dtype, np.floating) and actions.is_bounded()):
         raise ValueError(f"{name} takes actions in {actions}. Soft Q-learning needs a bounded Box of real numbers.")
@@ -45,6 +42,19 @@ def make_environment(name: str) -> Environment:
     )
 
 
+def _made(name: str) -> gymnasium.Env:
+    try:
+        return gymnasium.make(NAMES.get(name, name), disable_env_checker=True)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise ValueError(f"Cannot make the environment {name!r}: {error}") from error
+
+
+def require_standard(environment: Environment) -> None:
+    actions, states = environment.action_space, environment.observation_space
+    if actions != Box(-1.0, 1.0, (flatdim(actions),)) or not isinstance(states, Box) or len(states.shape) != 1:
+        raise ValueError(f"Pass {environment} through fml.rl.make_environment: agents act in [-1, 1], on vectors.")
+
+
 @dataclass
 class Episode:
     states: list[Vector]
@@ -53,6 +63,7 @@ class Episode:
 
 def run_episodes(environments: Sequence[Environment], act: Act, seed: int) -> list[Episode]:
     """One episode in each environment, in step, so that one call to `act` serves them all."""
+    require_standard(environments[0])
     episodes = [Episode([environment.reset(seed=seed + index)[0]]) for index, environment in enumerate(environments)]
     running = list(zip(environments, episodes, strict=True))
     while running:

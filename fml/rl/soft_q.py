@@ -11,7 +11,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from fml.fenchel import log_mean_exp
 from fml.networks import mlp
-from fml.rl.environments import Environment
+from fml.rl.environments import Environment, require_standard
 from fml.rl.experience import Experience, Transitions
 from fml.rl.plane import Vector
 from fml.rl.policy import Policy, beside, log_tanh_jacobian
@@ -123,6 +123,7 @@ def fit(
         checkpoint: a file that is written as often. If it exists, the run continues from it exactly.
     """
     require_counts(steps=steps, check_every=check_every)
+    require_standard(environment)
     keep_freed_memory()
     with seeded(random_state):
         experience = Experience(environment, min(settings.capacity, settings.random_steps + steps))

@@ -39,6 +39,13 @@ def test_other_environments_are_refused_with_the_cause(name, cause):
         rl.make_environment(name)
 
 
+def test_an_environment_whose_actions_are_not_mapped_is_refused_until_they_are():
+    pendulum = gymnasium.make("Pendulum-v1")
+    with pytest.raises(ValueError, match="make_environment"):
+        rl.fit(pendulum, steps=1)
+    assert rl.make_environment(pendulum).action_space == Box(-1, 1, (1,))
+
+
 def test_the_tasks_have_the_action_sizes_of_table_s8():
     sizes = {name: rl.make_environment(name).action_space.shape[0] for name in NAMES}
     assert sizes == {"multigoal": 2, "swimmer": 2, "hopper": 3, "walker2d": 6, "reacher": 2}

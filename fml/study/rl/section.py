@@ -66,7 +66,9 @@ def _time_shares(results: pd.DataFrame) -> pd.Series:
     shares = {}
     for dataset in results.dataset.unique():
         ours, rival = curves.loc[dataset, "fml"], curves.loc[dataset, "svgd"].iloc[-1]
-        shares[dataset] = min(ours.seconds[ours.value >= rival.value], default=math.inf) / rival.seconds
+        shares[dataset] = (
+            min(ours.seconds[(ours.value >= rival.value) & (ours.index > 0)], default=math.inf) / rival.seconds
+        )
     return pd.Series(shares)
 
 
