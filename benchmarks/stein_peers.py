@@ -4,8 +4,9 @@
     python benchmarks/stein_peers.py
 
 The first table is the CPU time of one step on a ten-column Gaussian, Pyro's in the faster of its two modes.
-The second is appendix C. NumPyro gets the best of a grid on another seed, free of charge. Each fit runs in its own
-process, and its time includes compilation but not imports.
+The second is appendix C. NumPyro gets the best of a grid on another seed, free of charge, and like ours one draw a
+component, which is its fastest. Each fit runs in its own process, and
+its time includes compilation but not imports.
 """
 
 import time
@@ -22,8 +23,8 @@ from fml.study.stein.inference import Problem
 from fml.study.stein.modes import modes_found
 
 COLUMNS, PARTICLES = 10, {20: 200, 200: 50, 2000: 4}  # And the steps to time at each.
-SEEDS, TUNING_SEED = range(3), 100
-GRID = list(product([("Adagrad", 1.0), ("Adam", 0.1)], [1.0, 10.0, 100.0]))
+SEEDS, TUNING_SEED, STEPS = range(3), 100, 500
+GRID = list(product([("Adagrad", 1.0), ("Adam", 0.2)], [0.1, 1.0, 20.0]))
 
 
 def step_milliseconds(take: Callable[[int], object], steps: int) -> float:
@@ -86,14 +87,17 @@ def numpyro_fit(seed: int, steps: int, optimizer: tuple[str, float], repulsion: 
 
     def guide() -> None:
         mean = numpyro.param("mean", lambda key: jax.random.uniform(key, (COLUMNS,), minval=2, maxval=3))
-        spread = numpyro.param("scale", jax.numpy.full(COLUMNS, scale), constraint=distributions.constraints.positive)
+        # With a constrained parameter instead, NumPyro 0.22 shrinks every scale far below the target's.
+        spread = jax.numpy.exp(numpyro.param("log_scale", jax.numpy.full(COLUMNS, np.log(scale))))
         numpyro.sample("x", distributions.Normal(mean, spread).to_event(1))
 
     start, step = time.process_time(), getattr(numpyro.optim, optimizer[0])(optimizer[1])
-    inference = SteinVI(model, guide, step, RBFKernel(), len(means), repulsion_temperature=repulsion)
+    inference = SteinVI(
+        model, guide, step, RBFKernel(), len(means), num_elbo_particles=1, repulsion_temperature=repulsion
+    )
     fit = jax.block_until_ready(inference.run(jax.random.key(seed), steps, progress_bar=False).params)
     seconds = time.process_time() - start
-    return judged(modes, torch.tensor(np.array(fit["mean"])), torch.tensor(np.array(fit["scale"])), seconds)
+    return judged(modes, torch.tensor(np.array(fit["mean"])), torch.tensor(np.exp(fit["log_scale"])), seconds)
 
 
 if __name__ == "__main__":
@@ -103,10 +107,10 @@ if __name__ == "__main__":
         for count in PARTICLES
     }
     print(pd.DataFrame(steps).T.round(2).to_string(), flush=True)
-    tuned = {options: numpyro_fit(TUNING_SEED, 1500, *options)["kl"] for options in GRID}
+    tuned = {options: numpyro_fit(TUNING_SEED, STEPS, *options)["kl"] for options in GRID}
     print("NumPyro's KL on the grid:", tuned, flush=True)
     best = min(tuned, key=tuned.__getitem__)
     with ProcessPoolExecutor(1, initializer=torch.set_num_threads, initargs=[1], max_tasks_per_child=1) as pool:
-        fits = {("numpyro", 1500, seed): pool.submit(numpyro_fit, seed, 1500, *best) for seed in SEEDS}
-        fits |= {("ours", 1500, seed): pool.submit(our_fit, seed, 1500) for seed in SEEDS}
+        fits = {("numpyro", STEPS, seed): pool.submit(numpyro_fit, seed, STEPS, *best) for seed in SEEDS}
+        fits |= {("ours", n, seed): pool.submit(our_fit, seed, n) for n in (STEPS, 1500) for seed in SEEDS}
         print(pd.DataFrame({name: fit.result() for name, fit in fits.items()}).T.round(2).to_string())
