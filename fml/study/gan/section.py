@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fml.study.plots import line_chart
-from fml.study.report.blocks import Chart, Section, Table
+from fml.study.report.blocks import Chart, Prose, Section, Table
 from fml.study.report.summaries import LINEAR, RANGE, beats, claim_on, means, scores_table, summary
 from fml.study.results import sweep
 
@@ -47,7 +47,9 @@ def gan(results: pd.DataFrame) -> Section:
 
 
 def strength(results: pd.DataFrame) -> Section:
-    section = Section()
+    section = Section(
+        blocks=[Prose("The sweep has its own number of steps, so compare its scores with one another only.")]
+    )
     for metric, label in CURVES.items():
         rows, name = sweep(results, f"validation_{metric}", "strength"), f"gan-strength-{metric}"
         section.blocks.append(

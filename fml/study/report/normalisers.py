@@ -36,7 +36,7 @@ def normaliser_section(name: str, results: pd.DataFrame, paper_method: str) -> S
                 "Importance sampling and HAIS agree on log Z within their intervals, in at least nine fits of ten.",
                 Verdict.of([agree.mean() >= 0.9]),
                 f"They agree in {agree.sum()} of {len(both)} fits, and differ by at most {gap.max():.3f}. "
-                f"In {len(fits) - len(both)} more, one was refused.",
+                f"Fits in which one of them was refused: {len(fits) - len(both)}.",
             )
         )
     return section + Section(learned_normaliser(results, paper_method))

@@ -13,6 +13,10 @@ REFERENCE = (
     "For scale, Tianshou's benchmark gives SAC after a million steps 3,532 on Hopper-v3, 4,961 on Walker2d-v3, 43.6 on "
     "Swimmer-v3 and -3.8 on Reacher-v2. The authors' slides give their own results as curves only."
 )
+ENTROPY = (
+    "Soft Q-learning trades return for entropy on purpose, and SVGD with few particles keeps too little of it. "
+    "A higher return therefore does not show a policy nearer to exp(Q / α)."
+)
 PANELS = 3
 
 
@@ -21,7 +25,7 @@ def rl(results: pd.DataFrame) -> Section:
     seconds = summary("rl-seconds", "Seconds of training.", only(results, "seconds"), digits=0)
     caption = "The share of the episodes that reach a goal, and the share at the least visited of the four."
     goals = scores_table("rl-goals", caption, results, ["arrival_share", "rarest_goal_share"])
-    section = Section(_findings(results), [returns, Prose(REFERENCE), seconds, *goals])
+    section = Section(_findings(results), [returns, Prose(ENTROPY), Prose(REFERENCE), seconds, *goals])
     curves, datasets = _curves(results), list(results.dataset.unique())
     for start in range(0, len(datasets), PANELS):
         # The untrained policy's return would flatten the rest of the curve.
@@ -56,19 +60,22 @@ def _findings(results: pd.DataFrame) -> list[Finding]:
     for rival, name in (("svgd", "amortised SVGD"), ("sac", "SAC")):
         findings += beats(f"Its final return is above that of {name}.", results, "return", "fml", [rival], "higher")
     if "svgd" in returns:
-        claim, label = "It reaches SVGD's final return in half of SVGD's time.", "Share of the time (inf: never)"
+        claim, label = (
+            "It reaches SVGD's final return, and keeps it, in half of SVGD's time.",
+            "Share of the time (inf: never)",
+        )
         findings += claim_on(claim, _time_shares(results), lambda share: share <= 0.5, ".2f", label)
     return findings
 
 
 def _time_shares(results: pd.DataFrame) -> pd.Series:
+    """The curves are noisy, so a return counts as reached only from the point after which it is kept."""
     curves = _curves(results).groupby(["dataset", "method", "step"])[["value", "seconds"]].mean()
     shares = {}
     for dataset in results.dataset.unique():
         ours, rival = curves.loc[dataset, "fml"], curves.loc[dataset, "svgd"].iloc[-1]
-        shares[dataset] = (
-            min(ours.seconds[(ours.value >= rival.value) & (ours.index > 0)], default=math.inf) / rival.seconds
-        )
+        kept = (ours.value[::-1].cummin()[::-1] >= rival.value) & (ours.index > 0)
+        shares[dataset] = min(ours.seconds[kept], default=math.inf) / rival.seconds
     return pd.Series(shares)
 
 

@@ -43,11 +43,11 @@ def clusters(results: pd.DataFrame) -> Section:
     accuracy = means(results, "accuracy").get("nsvgd")
     findings = claim_on("The accuracy is at least 0.95.", accuracy, lambda value: value >= 0.95, ".3f")
     for claim, method, rival in (
-        ("The Stein step raises it.", "nsvgd", "plain"),
-        ("DEPICT improves on its graph-cut start.", "nsvgd", "graph-cut"),
-        ("From the authors' start, it improves on k-means.", "nsvgd-kmeans", "kmeans"),
+        ("The Stein step clearly raises it.", "nsvgd", "plain"),
+        ("DEPICT clearly improves on its graph-cut start.", "nsvgd", "graph-cut"),
+        ("From the authors' start, it clearly improves on k-means.", "nsvgd-kmeans", "kmeans"),
     ):
-        findings += beats(claim, results, "accuracy", method, [rival], "higher")
+        findings += beats(claim, results, "accuracy", method, [rival], "higher", clearly=True)
     metrics, caption = ["accuracy", "test_accuracy", "nmi", "ari"], "Agreement with the classes; 1 is best."
     return Section(
         findings, [*scores_table("stein-clusters", caption, results, metrics, 3), _dots(results, "accuracy")]
@@ -57,20 +57,20 @@ def clusters(results: pd.DataFrame) -> Section:
 def anomalies(results: pd.DataFrame) -> Section:
     findings = claim_on("F1 is at least 0.96.", means(results, "f1").get("nsvgd"), lambda f1: f1 >= 0.96, ".3f")
     for claim, rivals in (
-        ("The Stein step raises it.", ["plain"]),
-        ("It beats an isolation forest and FenchelDensity.", ["iforest", "iforest-raw", "fml"]),
+        ("The Stein step clearly raises it.", ["plain"]),
+        ("It clearly beats an isolation forest and FenchelDensity.", ["iforest", "iforest-raw", "fml"]),
     ):
-        findings += beats(claim, results, "f1", "nsvgd", rivals, "higher")
+        findings += beats(claim, results, "f1", "nsvgd", rivals, "higher", clearly=True)
     metrics, caption = ["precision", "recall", "f1", "auroc"], "On the test rows; 1 is best."
     table = scores_table("stein-anomalies", caption, results, metrics, 3)
     return Section(findings, [*table, Prose(DAGMM), _dots(results, "f1")])
 
 
 def proposal(results: pd.DataFrame) -> Section:
-    claim = "A diversified proposal gives FML a higher test log-likelihood than either other mixture."
+    claim = "A diversified proposal gives FML a clearly higher test log-likelihood than either other mixture."
     caption = "Test log-likelihood in nats a row: of the proposal, and of the model that FML fits on it."
     return Section(
-        beats(claim, results, "log_likelihood", "nsvgd", ["plain", "em-kmeans"], "higher", "nats"),
+        beats(claim, results, "log_likelihood", "nsvgd", ["plain", "em-kmeans"], "higher", "nats", clearly=True),
         [*scores_table("stein-proposal", caption, results, ["proposal_log_likelihood", "log_likelihood"])],
     )
 
