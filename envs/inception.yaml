@@ -1,7 +1,6 @@
 # study.yaml plus the standard Inception Score and FID. A test keeps these pins equal to those in constraints.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -1,7 +1,6 @@
 # For `snakemake --sdm conda`. A test keeps these pins equal to those in constraints.txt.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
