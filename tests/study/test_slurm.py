@@ -1,5 +1,6 @@
 """The Slurm profile, on a real one-node cluster with a stand-in GPU."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -20,20 +21,12 @@ def on_slurm():
     """Runs the profile, and returns Slurm's record of each job. The link is the remedy for a space in the path."""
     with tempfile.TemporaryDirectory(dir="/tmp") as plain:
         Path(plain, "env").symlink_to(sys.prefix)
-        snakemake = (
-            f"{plain}/env/bin/python",
-            "-m",
-            "snakemake",
-            "--profile",
-            "slurm",
-            "all",
-            "--config",
-            "scale=demo",
-        )
+        snakemake = (f"{plain}/env/bin/python", "-m", "snakemake", "--profile", "slurm")
 
-        def run(project, *settings, beside=""):
+        def run(project, *settings, target="all", beside=""):
+            command = (*snakemake, target, "--config", "scale=demo", *settings)
             script = f'{beside} "$@" && scontrol --oneliner show jobs'
-            said = project.run("slurm/local-cluster.sh", "bash", "-c", script, "-", *snakemake, *settings)
+            said = project.run("slurm/local-cluster.sh", "bash", "-c", script, "-", *command)
             return [line for line in said.splitlines() if line.startswith("JobId=")]
 
         yield run
@@ -64,3 +57,12 @@ def test_a_killed_job_is_retried_with_more_memory_and_time_and_resumes(fragile, 
     assert asked == [("00:20:00", "2000M"), ("00:40:00", "4000M")]
     assert fragile.scores().equals(undisturbed)
     assert (fragile.folder / "steps").read_text().split() == [str(step) for step in (*range(1, 46), *range(41, 61))]
+
+
+def test_a_download_runs_on_the_submitting_host(fragile, on_slurm, tmp_path, monkeypatch):
+    (tmp_path / "mine").write_bytes(b"rows")
+    source = ("mine", hashlib.sha256(b"rows").hexdigest(), (), "", "")
+    fragile.append("fml/data/registry.py", f"SOURCES['mine'] = Source{source}\n")
+    monkeypatch.setenv("FML_DATA_MIRROR", str(tmp_path))
+    assert on_slurm(fragile, target="data/raw/mine") == []
+    assert (fragile.folder / "data/raw/mine").read_bytes() == b"rows"

@@ -113,5 +113,3 @@ def test_the_slurm_profile_plans_the_whole_paper_scale(project):
     assert {job.partition("/")[0] for job in resources} >= {"uci", "toy", "vae", "text", "gan", "rl", "stein-clusters"}
     for job, gpus in {"uci/htru2_nsf": 1, "uci/htru2_kde": 0, "gan/cifar10_fml": 1, "rl/hopper_random": 0}.items():
         assert f"gpu={gpus}" in resources[f"{job}_seed-4"]
-    assert re.search(r"^rule download", plan, re.MULTILINE) is None
-    assert re.search(r"^localrule download", plan, re.MULTILINE)
