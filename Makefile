@@ -23,8 +23,9 @@ lint: $(READY)
 	$(BIN)/snakefmt --check Snakefile workflow/rules
 	$(BIN)/snakemake --lint
 
+# Forced, because a checkout makes the committed snapshot look up to date.
 publish: $(READY)
-	$(SNAKEMAKE) publish --config scale=laptop
+	$(SNAKEMAKE) --force publish --config scale=laptop
 
 install: $(READY)
 
