@@ -109,7 +109,7 @@ def score(
         needed = density.columns_
     numbers = matching_numbers(source, needed, _say).reindex(columns=density.columns_)
     rows = numbers.fillna(density.constant_columns_).dropna()
-    for name in ("log_density", "tail_probability")[: 1 + tail]:
+    for name in ["log_density", "tail_probability"] if tail else ["log_density"]:
         if name in source.cells:
             raise ValueError(f"{table} already has a {name} column. Rename or remove it.")
     scores = pd.Series(density.score_samples(rows) if len(rows) else [], rows.index, dtype=float)
