@@ -43,7 +43,7 @@ def ours(columns: int, steps: int) -> dict[str, float]:
     def estimate() -> float:
         try:
             return log_partition(
-                lambda x: (x - 1).square().square().sum(-1), proposal, "hais", chains=CHAINS, steps=steps
+                lambda x: (x - 1).square().square().sum(-1), proposal, "hais", adapt=False, chains=CHAINS, steps=steps
             ).value
         except PoorProposalError:
             return math.inf

@@ -20,7 +20,7 @@ from torchebm.losses import ContrastiveDivergence
 from torchebm.samplers import LangevinDynamics
 
 from fml.data.toy import HALF_WIDTH, TARGETS, grid, quadrature_log_partition, uniform_proposal
-from fml.runtime import seeded
+from fml.randomness import seeded
 from fml.study.toy.densities import BATCH_SIZE, NetworkEnergy, fit_density
 from fml.training import Update, adam, cosine, train
 

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import fml
 from fml.data.uci import Floats, Split
-from fml.runtime import seeded
+from fml.randomness import seeded
 from fml.study.baselines import fit_flow, fit_validated_mixture, flow_log_prob
 from fml.study.uci import UCI_TABLES
 from fml.study.uci.prepare import prepare_split

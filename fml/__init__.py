@@ -8,18 +8,25 @@ __version__ = "0.2.0"
 # Loaded on first use, so that `import fml` and the workflow's start-up do not pay for PyTorch.
 HOME_MODULES = {
     "DiversifiedGaussianMixture": "fml.mixtures.estimator",
-    "EnergyFit": "fml.energy.fit",
+    "EnergyFit": "fml.estimation.fitted",
+    "Evidence": "fml.energy.partition",
     "FenchelDensity": "fml.density.estimator",
     "LogPartition": "fml.energy.weights",
+    "NotConvergedError": "fml.estimation.problem",
+    "NotIntegrableError": "fml.energy.outskirts",
     "PoorProposalError": "fml.energy.weights",
     "TrainingDivergedError": "fml.training",
-    "fit_energy": "fml.energy.fit",
-    "fit_kernel_family": "fml.energy.kernel_family",
+    "circle": "fml.domains.constraints",
+    "evidence": "fml.energy.partition",
+    "fit_energy": "fml.estimation.fit",
+    "fit_kernel_family": "fml.estimation.kernel_family",
     "fit_mixture": "fml.mixtures.variational",
     "fit_sampler": "fml.samplers.neural",
     "load": "fml.density.estimator",
     "log_partition": "fml.energy.partition",
     "nonlinear_svgd": "fml.samplers.stein",
+    "sample_energy": "fml.energy.partition",
+    "sphere": "fml.domains.constraints",
     "with_stein_step": "fml.samplers.stein",
 }
 SUBPACKAGES = ("gan", "latent", "rl")
@@ -31,12 +38,19 @@ if TYPE_CHECKING:
     from fml import rl as rl
     from fml.density.estimator import FenchelDensity as FenchelDensity
     from fml.density.estimator import load as load
-    from fml.energy.fit import EnergyFit as EnergyFit
-    from fml.energy.fit import fit_energy as fit_energy
-    from fml.energy.kernel_family import fit_kernel_family as fit_kernel_family
+    from fml.domains.constraints import circle as circle
+    from fml.domains.constraints import sphere as sphere
+    from fml.energy.outskirts import NotIntegrableError as NotIntegrableError
+    from fml.energy.partition import Evidence as Evidence
+    from fml.energy.partition import evidence as evidence
     from fml.energy.partition import log_partition as log_partition
+    from fml.energy.partition import sample_energy as sample_energy
     from fml.energy.weights import LogPartition as LogPartition
     from fml.energy.weights import PoorProposalError as PoorProposalError
+    from fml.estimation.fit import fit_energy as fit_energy
+    from fml.estimation.fitted import EnergyFit as EnergyFit
+    from fml.estimation.kernel_family import fit_kernel_family as fit_kernel_family
+    from fml.estimation.problem import NotConvergedError as NotConvergedError
     from fml.mixtures.estimator import DiversifiedGaussianMixture as DiversifiedGaussianMixture
     from fml.mixtures.variational import fit_mixture as fit_mixture
     from fml.samplers.neural import fit_sampler as fit_sampler

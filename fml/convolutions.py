@@ -70,7 +70,7 @@ class AutoEncoder(nn.Module):
 
 def random_batch(images: Tensor, count: int) -> Tensor:
     """Values from 0 to 1, of uint8 images."""
-    return images[torch.randint(len(images), (count,))] / 255
+    return images[torch.randint(len(images), (count,), device=images.device)] / 255
 
 
 def apply_to_all(network: nn.Module, images: Tensor) -> Tensor:

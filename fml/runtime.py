@@ -1,5 +1,6 @@
-"""Devices, seeds and argument checks that every model shares."""
+"""Devices, progress and argument checks that every model shares."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -8,7 +9,9 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
+PROGRESS_DELAY = 2.0  # Seconds.
 Device = str | torch.device
 Choice = TypeVar("Choice")
 
@@ -43,18 +46,10 @@ def first_tensor(model: object) -> Tensor | None:
     return next((t for t in (*model.parameters(), *model.buffers()) if t.is_floating_point()), None)
 
 
-@contextmanager
-def seeded(random_state: int | None) -> Iterator[None]:
-    """Seed PyTorch inside the block and restore the caller's streams after it. None changes nothing."""
-    if random_state is None:
-        yield
-        return
-    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else range(0)
-    with torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(int(random_state))
-        for gpu in gpus:
-            torch.cuda.default_generators[gpu].manual_seed(int(random_state))
-        yield
+def progress_bar(wanted: bool, **options: Any) -> tqdm:
+    """A bar that shows on a terminal or in a notebook, once the work has taken a while."""
+    shown = wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    return tqdm(delay=PROGRESS_DELAY, leave=False, disable=not shown, **options)
 
 
 @contextmanager

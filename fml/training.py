@@ -2,19 +2,17 @@
 
 import math
 import os
-import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from tqdm import tqdm
+from torch import Generator, Tensor, nn
 
-from fml.files import atomic_path
-from fml.runtime import evaluating, seeded
+from fml.checkpoint import Checkpoint, fingerprint
+from fml.randomness import seeded
+from fml.runtime import evaluating, progress_bar
 
 Schedule = Callable[[int, int], float]
 """(step, total steps) -> the factor on every learning rate."""
@@ -40,23 +38,23 @@ class TrainingDivergedError(FloatingPointError):
 
 @dataclass(frozen=True)
 class Update:
-    """One player's move in each step: `optimizer` descends `loss(step)`."""
+    """One player's move in each step: `optimizer` descends `loss(batch)`, which changes nothing itself."""
 
-    loss: Callable[[int], Tensor]
+    loss: Callable[[Any], Tensor]
     optimizer: torch.optim.Optimizer
     max_gradient_norm: float | None = None
 
-    def apply(self, step: int) -> float:
+    def apply(self, batch: Any) -> Tensor:
         parameters = [p for group in self.optimizer.param_groups for p in group["params"] if p.requires_grad]
         for parameter in parameters:
             parameter.grad = None
-        loss = self.loss(step)
+        loss = self.loss(batch)
         # Naming the inputs keeps one player's loss out of another player's gradients.
         loss.backward(inputs=parameters)
         if self.max_gradient_norm is not None:
             nn.utils.clip_grad_norm_(parameters, self.max_gradient_norm, foreach=True)
         self.optimizer.step()
-        return loss.item()
+        return loss.detach()
 
 
 @dataclass
@@ -83,55 +81,69 @@ def train(
     updates: Sequence[Update],
     steps: int,
     *,
+    next_batch: Callable[[int], Any] = lambda step: step,
     schedule: Schedule = constant,
     validate: Callable[[], float] | None = None,
     monitor: Callable[[], dict[str, float]] | None = None,
     check_every: int = 100,
     patience: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    identity: Sequence[object] = (),
+    generators: Sequence[Generator] = (),
     on_step: Callable[[int], None] | None = None,
     progress: bool = True,
 ) -> History:
-    """Apply each of `updates` in turn, `steps` times. Wrap the call in `seeded` to reproduce it.
+    """Apply each of `updates` in turn, `steps` times. Losses stay on the device until the next check.
 
     Args:
         model: everything that changes in training, buffers included.
+        next_batch: from the step's number to what its losses are given: by default, that number. Whatever else moves
+            in a step, such as an environment, a chain or a running average, moves here.
         validate: a held-out loss, taken at the start and every `check_every` steps. The model ends at its
             best value, and training stops after `patience` checks that do not improve on it.
         monitor: scores to record at each check. They have their own random numbers, and change nothing.
         checkpoint: a file written at each check. If it exists, training continues from it exactly.
+        identity: the data and options that make this run what it is. With the model's layers, the optimizers and
+            the schedule they form the fingerprint that a checkpoint must match.
+        generators: those that the run draws from, besides the global ones, for the checkpoint to keep.
         on_step: called with the number of steps done.
-        progress: show a bar, on a terminal or in a notebook, once training has taken two seconds.
 
     Raises:
         TrainingDivergedError: on a non-finite loss or parameter. The model returns to its last good state.
     """
-    run = _Run(model, [update.optimizer for update in updates], steps, validate, monitor)
-    if checkpoint is not None and Path(checkpoint).exists():
-        run.resume(checkpoint)
+    run, file = _Run(model, updates, validate, monitor), None
+    if checkpoint is not None:
+        factors = [schedule(step * steps // 8, steps) for step in range(8)]
+        digest = fingerprint(identity, run.settings(), steps, factors)
+        file = Checkpoint(checkpoint, digest, [*_global_generators(model), *generators])
+    if file is not None and file.path.exists():
+        run.resume(file.load())
     else:
         run.check()
     start = len(run.history.losses)
-    hidden = not (progress and (sys.stderr.isatty() or "ipykernel" in sys.modules))
-    with (
-        torch.enable_grad(),
-        tqdm(total=steps, initial=start, unit="step", delay=2, leave=False, disable=hidden) as bar,
-    ):
+    with torch.enable_grad(), progress_bar(progress, total=steps, initial=start, unit="step") as bar:
         for step in range(start, steps):
             if patience is not None and run.stale_checks >= patience:
                 break
             run.scale_rates(schedule(step, steps))
-            run.step(updates, step)
+            run.step(next_batch, step)
             bar.update()
             if on_step is not None:
                 on_step(step + 1)
             if (step + 1) % check_every == 0 or step + 1 == steps:
                 run.check()
                 bar.set_postfix(loss=run.history.losses[-1], refresh=False)
-                if checkpoint is not None:
-                    run.save(checkpoint)
+                if file is not None:
+                    file.save(run.state())
     run.finish()
     return run.history
+
+
+def _global_generators(model: nn.Module) -> list[Generator]:
+    """The CPU's, and that of the model's device, whichever number that has in this process."""
+    device = next(model.parameters()).device
+    own = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    return [torch.default_generator, own]
 
 
 class _Run:
@@ -140,38 +152,50 @@ class _Run:
     def __init__(
         self,
         model: nn.Module,
-        optimizers: list[torch.optim.Optimizer],
-        steps: int,
+        updates: Sequence[Update],
         validate: Callable[[], float] | None,
         monitor: Callable[[], dict[str, float]] | None,
     ) -> None:
-        self.model, self.optimizers, self.steps = model, optimizers, steps
-        self.validate, self.monitor = validate, monitor
-        self.rates = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
+        self.model, self.updates, self.validate, self.monitor = model, updates, validate, monitor
+        self.optimizers = [update.optimizer for update in updates]
+        self.rates = [group["lr"] for optimizer in self.optimizers for group in optimizer.param_groups]
         self.history = History()
-        self.kept = self.snapshot()
+        self.unread: list[Tensor] = []
+        self.kept = snapshot(model)
         self.stale_checks = 0
-
-    def snapshot(self) -> dict[str, Tensor]:
-        return {name: value.clone() for name, value in self.model.state_dict().items()}
 
     def scale_rates(self, factor: float) -> None:
         groups = (group for optimizer in self.optimizers for group in optimizer.param_groups)
         for group, rate in zip(groups, self.rates, strict=True):
             group["lr"] = rate * factor
 
-    def step(self, updates: Sequence[Update], step: int) -> None:
+    def step(self, next_batch: Callable[[int], Any], step: int) -> None:
         start = time.perf_counter()
-        losses = [update.apply(step) for update in updates]
+        try:
+            batch = next_batch(step)
+            self.unread += [update.apply(batch) for update in self.updates]
+        except (ValueError, RuntimeError):
+            # A distribution or an environment may meet the NaN of an earlier step before the next check does.
+            self.require_finite()
+            raise
         self.history.seconds += time.perf_counter() - start
-        self.history.losses.append(losses[0])
-        if not math.isfinite(sum(losses)):
-            raise self.diverged(f"the loss is {sum(losses)}")
 
-    def check(self) -> None:
+    def require_finite(self) -> None:
+        if self.unread:
+            start = time.perf_counter()
+            steps = torch.stack(self.unread).view(-1, len(self.updates)).tolist()
+            self.history.seconds += time.perf_counter() - start
+            self.unread = []
+            for losses in steps:
+                self.history.losses.append(losses[0])
+                if not math.isfinite(sum(losses)):
+                    raise self.diverged(f"the loss is {sum(losses)}")
         for name, parameter in self.model.named_parameters():
             if not parameter.isfinite().all():
                 raise self.diverged(f"the parameter {name} is not finite")
+
+    def check(self) -> None:
+        self.require_finite()
         if self.validate is not None:
             with torch.no_grad(), evaluating(self.model):
                 loss = self.validate()
@@ -181,7 +205,7 @@ class _Run:
             with torch.no_grad(), evaluating(self.model), seeded(0):
                 self.history.scores[len(self.history.losses)] = self.monitor() | {"seconds": self.history.seconds}
         if self.stale_checks == 0:
-            self.kept = self.snapshot()
+            self.kept = snapshot(self.model)
 
     def finish(self) -> None:
         self.scale_rates(1.0)
@@ -196,33 +220,26 @@ class _Run:
             "all of its inputs."
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        state = {
-            "settings": self.settings(),
+    def settings(self) -> list[object]:
+        kinds = [type(part).__name__ for part in (*self.model.modules(), *self.optimizers)]
+        shapes = {name: value.shape for name, value in self.kept.items()}
+        return [kinds, shapes, self.rates, self.validate is not None]
+
+    def state(self) -> dict[str, Any]:
+        return {
             "model": self.model.state_dict(),
             "kept": self.kept,
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "history": asdict(self.history),
-            "cpu_random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
         }
-        with atomic_path(path) as scratch:
-            torch.save(state, scratch)
 
-    def resume(self, path: str | os.PathLike[str]) -> None:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        if state.get("settings") != self.settings():
-            raise ValueError(
-                f"The checkpoint {path} belongs to a run with other settings or data. Delete it, or name another file."
-            )
+    def resume(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         self.kept, self.history = state["kept"], History(**state["history"])
         self.stale_checks = self.history.checks_since_best()
-        torch.set_rng_state(state["cpu_random"])
-        torch.cuda.set_rng_state_all(state["cuda_random"])
 
-    def settings(self) -> list[object]:
-        """What a checkpoint must agree on. A module names its data and options in its `extra_repr`."""
-        return [repr(self.model), self.steps, self.rates, self.validate is not None]
+
+def snapshot(model: nn.Module) -> dict[str, Tensor]:
+    return {name: value.clone() for name, value in model.state_dict().items()}

@@ -1,10 +1,15 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from torch import nn
 
 from fml.files import atomic_path
-from fml.runtime import resolve_device, seeded
-from fml.training import TrainingDivergedError, Update, cosine, train
+from fml.randomness import seeded
+from fml.runtime import resolve_device
+from fml.training import TrainingDivergedError, Update, adam, cosine, train
 
 
 def noisy_regression(rate=0.05):
@@ -101,3 +106,69 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(OSError, match="disk full"):
         write()
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_losses_are_read_only_at_checks(monkeypatch):
+    reads = []
+    for name in ("item", "tolist", "__float__"):
+        original = getattr(torch.Tensor, name)
+        monkeypatch.setattr(torch.Tensor, name, lambda tensor, read=original: reads.append(1) or read(tensor))
+    model = nn.Linear(1, 1)
+    history = train(model, [Update(lambda step: model.bias.sum(), adam(model.parameters()))], 300, progress=False)
+    assert (len(history.losses), len(reads)) == (300, 3)
+
+
+def test_a_nan_that_a_distribution_meets_before_the_next_check_is_named_as_divergence():
+    model = nn.Linear(1, 1, bias=False)
+
+    def loss(step):
+        return torch.distributions.Normal(model.weight, 1.0).mean.sum() * (torch.nan if step == 3 else 1)
+
+    with pytest.raises(TrainingDivergedError, match="step 4"):
+        train(model, [Update(loss, adam(model.parameters()))], 50)
+
+
+def test_a_checkpoint_is_tied_to_its_identity_and_keeps_its_generator(tmp_path):
+    def run(identity, **options):
+        model, rng = nn.Linear(1, 1), torch.Generator().manual_seed(0)
+        nn.init.zeros_(model.bias)
+        update = Update(lambda noise: (model.bias - noise).square().sum(), adam(model.parameters()))
+        batch = lambda step: torch.rand(1, generator=rng)  # noqa: E731
+        return train(
+            model, [update], 30, next_batch=batch, check_every=10, identity=identity, generators=[rng], **options
+        )
+
+    with pytest.raises(ZeroDivisionError):
+        run([torch.ones(3), "a"], checkpoint=tmp_path / "state", on_step=lambda step: 1 / (step - 15))
+    for other in ([torch.ones(4), "a"], [torch.ones(3), "b"]):
+        with pytest.raises(ValueError, match="other settings"):
+            run(other, checkpoint=tmp_path / "state")
+    assert run([torch.ones(3), "a"], checkpoint=tmp_path / "state").losses == run([]).losses
+
+
+def test_a_checkpoint_from_a_gpu_resumes_without_one(tmp_path):
+    train(*noisy_regression(), 5, checkpoint=tmp_path / "state")
+    saved = torch.load(tmp_path / "state")
+    saved["streams"][1] = ("cuda", torch.zeros(16, dtype=torch.uint8))
+    torch.save(saved, tmp_path / "state")
+    assert len(train(*noisy_regression(), 5, checkpoint=tmp_path / "state").losses) == 5
+
+
+def test_seeded_blocks_in_several_threads_do_not_disturb_each_other():
+    def draw(seed):
+        with seeded(seed):
+            return [torch.rand(10_000).sum().item() for _ in range(50)]
+
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(draw, range(4))) == [draw(seed) for seed in range(4)]
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_seed_holds_on_a_gpu_that_has_not_started_yet():
+    code = """import torch
+from fml.randomness import seeded
+with seeded(0, torch.device("cuda")):
+    print(torch.rand(3, device="cuda"))"""
+    assert len({subprocess.check_output([sys.executable, "-c", code]) for _ in range(2)}) == 1

@@ -11,10 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import hardswish, hardtanh, softplus
 
-from fml.density.logistic import logistic_mixture_log_prob
 from fml.density.piecewise import PiecewiseLinear
 from fml.density.recipe import Recipe
 from fml.density.tensors import TensorModule
+from fml.proposals.base import pick
+from fml.proposals.logistic import logistic_mixture_log_prob
 from fml.training import Update, train
 
 VIEWS = 2
@@ -178,12 +179,6 @@ def views_of(coordinates: Tensor, marginals: PiecewiseLinear) -> Tensor:
     """Coordinates, their normal scores and the log slope between them: (3, columns, n)."""
     scores, slopes = marginals(coordinates)
     return torch.stack([coordinates, scores, slopes.log()])
-
-
-def pick(logits: Tensor, uniforms: Tensor) -> Tensor:
-    """The category of (*, categories, n) logits that each of (*, n) uniform numbers falls in."""
-    cumulative = logits.softmax(-2).cumsum(-2)
-    return (cumulative[..., :-1, :] < uniforms.unsqueeze(-2)).sum(-2)
 
 
 def _inputs(whitened: Tensor, scores: Tensor) -> Tensor:

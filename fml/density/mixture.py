@@ -6,9 +6,9 @@ from operator import itemgetter
 import torch
 from torch import Tensor, nn
 
-from fml.density.autoregressive import pick
 from fml.density.piecewise import PiecewiseLinear
 from fml.density.tensors import TensorModule
+from fml.proposals.base import pick
 
 SIZES = (1, 2, 4, 8, 16, 32)
 HOPELESS = 0.3  # Nats behind the best, at which a view is abandoned.

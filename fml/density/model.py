@@ -6,12 +6,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from fml.density.autoregressive import AutoregressiveEnsemble, pick, views_of
+from fml.density.autoregressive import AutoregressiveEnsemble, views_of
 from fml.density.correction import Correction, agreement
 from fml.density.mixture import MixtureMember
 from fml.density.piecewise import PiecewiseLinear
 from fml.energy.weights import LogPartition, bounded_estimate
 from fml.fenchel import log_mean_exp
+from fml.proposals.base import pick
 from fml.runtime import keep_freed_memory
 
 CELLS_PER_BLOCK = 6_000  # Rows times columns whose activations stay in a CPU's cache.

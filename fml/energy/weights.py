@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from fml.fenchel import log_mean_exp
+from fml.randomness import shuffled, uniform
 
 NORMAL_95 = 1.959964
 PILOT_DRAWS = 1024
 MIN_EFFECTIVE_SAMPLES = 100
-MAX_TAIL_SHAPE = 0.7  # Above this an average of weights converges too slowly to trust (Vehtari et al., 2024).
+MAX_TAIL_SHAPE = 0.5  # Above this the weights have no variance, and the central limit theorem does not hold.
+NEGLIGIBLE_MASS = 0.002
 
 
 class PoorProposalError(ValueError):
@@ -38,33 +40,60 @@ class LogPartition:
 
 
 def effective_sample_size(log_weights: Tensor) -> float:
-    """Kish's (Σw)² / Σw²."""
-    return float(1 / log_weights.double().softmax(-1).square().sum())
+    """Kish's (Σw)² / Σw², which is 0 if no draw has any weight."""
+    return float((1 / log_weights.double().softmax(-1).square().sum()).nan_to_num(0.0))
+
+
+def resample(log_weights: Tensor, count: int, rng: Generator) -> Tensor:
+    """Systematic resampling, in a random order: a draw is repeated only if its weight is above 1 / count."""
+    marks = (torch.arange(count, device=rng.device) + uniform(rng, 1, dtype=torch.float64)) / count
+    cumulative = log_weights.double().softmax(0).cumsum(0)
+    return torch.searchsorted(cumulative, marks * cumulative[-1])[shuffled(rng, count)]
 
 
 def normal_estimate(log_weights: Tensor, method: str) -> LogPartition:
-    """log Z with a central-limit interval, if the weights are tame enough for that limit to apply."""
+    """log Z with a central-limit interval, if the weights are tame enough for that limit to apply.
+
+    A run that has not yet met its largest weights looks precise and is too low. So the upper limit also allows for the
+    mass that the weights' tail, at the heavy end of its own uncertainty, would put beyond the largest one seen.
+    """
     log_weights = log_weights.double().cpu()
-    if log_weights.isnan().any() or log_weights.isposinf().any():
-        raise ValueError("The energy is NaN or -inf at some of the proposal's draws, so Z is undefined.")
-    count = len(log_weights)
-    effective = effective_sample_size(log_weights) if log_weights.isfinite().any() else 0.0
-    remedy = "more chains or steps" if method == "hais" else "method='hais', more samples"
+    count, effective = len(log_weights), effective_sample_size(log_weights)
+    remedy = "more chains or steps" if method == "hais" else "more samples"
     advice = f"Use {remedy}, or a proposal that is closer to the model and has heavier tails."
     if effective < min(MIN_EFFECTIVE_SAMPLES, count / 4):
         raise PoorProposalError(
             f"The proposal is too poor to estimate log Z: its {count:,} draws are worth {effective:.1f}. {advice}"
         )
-    if effective < count / 4 and (shape := tail_shape(log_weights)) > MAX_TAIL_SHAPE:
+    value = float(log_mean_exp(log_weights))
+    # Exactly constant weights still carry single-precision rounding.
+    margin = NORMAL_95 * math.sqrt(max(count / effective - 1, 0) / (count - 1)) + 1e-6 * (1 + abs(value))
+    shape, largest = _heaviest_tail(log_weights), float(log_weights.softmax(0).max()) - 1 / count
+    unseen = largest * shape / (1 - shape)
+    if shape > MAX_TAIL_SHAPE and unseen > max(margin / 4, NEGLIGIBLE_MASS):
         raise PoorProposalError(
-            f"The proposal is too poor to estimate log Z: the weights have a tail of Pareto shape {shape:.2f}, "
+            f"The proposal is too poor to estimate log Z: the weights may have a tail of Pareto shape {shape:.2f}, "
             f"so unseen draws would dominate their average. {advice}"
         )
-    value = float(log_mean_exp(log_weights))
-    margin = NORMAL_95 * math.sqrt(max(count / effective - 1, 0) / (count - 1))
-    # Exactly constant weights still carry single-precision rounding.
-    margin += 1e-6 * (1 + abs(value))
-    return LogPartition(value, value - margin, value + margin, effective, count, method)
+    return LogPartition(value, value - margin, value + margin + 3 * unseen, effective, count, method)
+
+
+def is_tame(log_weights: Tensor) -> bool:
+    """Whether a pilot's weights show no sign of an infinite variance."""
+    return tail_shape(log_weights.cpu()) < MAX_TAIL_SHAPE + 0.1 or float(log_weights.softmax(0).max()) < NEGLIGIBLE_MASS
+
+
+def pooled(runs: list[Tensor], method: str) -> LogPartition:
+    """One estimate from the log weights of two runs. If they differ by more than chance, the interval says so."""
+    estimate = normal_estimate(torch.cat(runs), method)
+    first, second = (float(log_mean_exp(run)) for run in runs)
+    within, between = estimate.value - estimate.lower, NORMAL_95 * abs(first - second) / 2
+    if between > 5 * within + NEGLIGIBLE_MASS:
+        raise PoorProposalError(
+            f"Independent runs disagree on log Z, at {first:.3f} and {second:.3f}: the proposal is too poor."
+        )
+    extra = max(between - within, 0.0)
+    return replace(estimate, lower=estimate.lower - extra, upper=estimate.upper + extra)
 
 
 def bounded_estimate(draw_log_weights: Callable[[int], Tensor], margin: float) -> LogPartition:
@@ -96,7 +125,7 @@ def tail_shape(log_weights: Tensor) -> float:
     Weights have 1/k finite moments.
     """
     count = len(log_weights)
-    largest = log_weights.topk(int(min(count / 5, 3 * math.sqrt(count))) + 1).values
+    largest = log_weights.topk(_tail_size(count) + 1).values
     weights = (largest - largest[0]).exp().flip(0)
     excess = weights[1:] - weights[0]
     quartile = excess[len(excess) // 4]
@@ -107,3 +136,20 @@ def tail_shape(log_weights: Tensor) -> float:
     shapes = torch.log1p(-rates.unsqueeze(-1) * excess).mean(-1)
     profile = len(excess) * ((-rates / shapes).log() - shapes - 1)
     return float(torch.log1p(-(profile.softmax(0) @ rates) * excess).mean())
+
+
+def _heaviest_tail(log_weights: Tensor) -> float:
+    """An upper limit on the tail's shape, between 0 and 0.9.
+
+    The Pareto fit is noisy, and often lets a heavy tail pass. Hill's estimate, which is steadier, then catches it.
+    """
+    size = _tail_size(len(log_weights))
+    fitted, largest = tail_shape(log_weights), log_weights.topk(size + 1).values
+    hill = float((largest[:-1] - largest[-1]).mean())
+    error = 3 / math.sqrt(size)
+    shape = max(fitted + error * (1 + max(fitted, 0)) / 3, hill * (1 + error) if fitted > -error / 2 else 0.0)
+    return min(max(shape, 0.0), 0.9)
+
+
+def _tail_size(count: int) -> int:
+    return int(min(count / 5, 3 * math.sqrt(count)))

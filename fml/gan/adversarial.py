@@ -3,8 +3,8 @@
 import copy
 import math
 import os
-import zlib
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,8 @@ from torch.nn.functional import softplus
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from fml.convolutions import ImageReader, ImageWriter, random_batch
-from fml.runtime import evaluating, keep_freed_memory, require_counts, seeded
+from fml.randomness import seeded
+from fml.runtime import evaluating, keep_freed_memory, require_counts
 from fml.samplers.trainers import players_adam
 from fml.training import History, Update, train
 
@@ -80,12 +81,20 @@ def fit(
             game,
             updates,
             steps,
+            next_batch=game.next_batch,
             monitor=None if monitor is None else lambda: monitor(game.averaged),
             check_every=check_every,
             checkpoint=checkpoint,
+            identity=(images, strength, anneal, batch_size),
             progress=progress,
         )
     return game.averaged
+
+
+class _Batch(NamedTuple):
+    real: Tensor
+    fake: Tensor
+    strength: float
 
 
 class _Game(nn.Module):
@@ -108,22 +117,21 @@ class _Game(nn.Module):
         reader = ImageReader(images.shape[1:], width)
         self.discriminator = nn.Sequential(reader, nn.Linear(reader.features, 1))
 
-    def discriminator_loss(self, step: int) -> Tensor:
+    def next_batch(self, step: int) -> _Batch:
+        """Both players see one batch of generated images, which saves a pass through the generator."""
         self.average(_floats(self.averaged), _floats(self.generator), None)
-        # Both players see one batch of generated images, which saves a pass through the generator.
-        self.fake = self.generator(self.batch_size)
-        both = torch.cat([random_batch(self.images, self.batch_size), self.fake.detach()])
-        on_real, on_fake = self.discriminator(2 * both - 1).chunk(2)
+        fake, strength = self.generator(self.batch_size), self.strength * max(0.0, 1 - step / self.fading_steps)
+        return _Batch(random_batch(self.images, self.batch_size), fake, strength)
+
+    def discriminator_loss(self, batch: _Batch) -> Tensor:
+        on_real, on_fake = self.discriminator(2 * torch.cat([batch.real, batch.fake.detach()]) - 1).chunk(2)
         return softplus(-on_real).mean() + softplus(on_fake).mean()
 
-    def generator_loss(self, step: int) -> Tensor:
-        loss = softplus(-self.discriminator(2 * self.fake - 1)).mean()
-        strength = self.strength * max(0.0, 1 - step / self.fading_steps)
-        return loss - strength * self.reward(self.fake).mean() if self.reward is not None and strength else loss
-
-    def extra_repr(self) -> str:
-        data = zlib.crc32(self.images.cpu().contiguous().numpy().data)
-        return f"strength={self.strength}, fading_steps={self.fading_steps}, batch_size={self.batch_size}, data={data}"
+    def generator_loss(self, batch: _Batch) -> Tensor:
+        loss = softplus(-self.discriminator(2 * batch.fake - 1)).mean()
+        if self.reward is None or not batch.strength:
+            return loss
+        return loss - batch.strength * self.reward(batch.fake).mean()
 
 
 def _floats(network: nn.Module) -> list[Tensor]:

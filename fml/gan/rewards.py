@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.distributions import Categorical, MixtureSameFamily, MultivariateNormal
 
 from fml.convolutions import AutoEncoder, random_batch
-from fml.energy.fit import fit_energy
+from fml.estimation.fit import fit_energy
 from fml.networks import mlp
 from fml.training import Update, adam, cosine, train
 
@@ -53,6 +53,8 @@ class FenchelReward(nn.Module):
             _Energy(self),
             noisy,
             self.mixture(),
+            "fml-paper",
+            adapt=False,
             steps=steps,
             batch_size=BATCH_SIZE,
             proposal_samples=BATCH_SIZE,
@@ -91,7 +93,7 @@ class DenoisingReward(nn.Module):
 
         def loss(step: int) -> Tensor:
             # As many rows as FML's data and proposal batches together.
-            clean = codes[torch.randint(len(codes), (2 * BATCH_SIZE,))]
+            clean = codes[torch.randint(len(codes), (2 * BATCH_SIZE,), device=codes.device)]
             noise = torch.randn_like(clean)
             return nn.functional.mse_loss(self.noise_of(clean + SMOOTHING * noise), noise)
 

@@ -1,7 +1,6 @@
 """`fml.latent.fit`: one call for every objective."""
 
 import os
-import zlib
 from collections.abc import Callable
 
 import torch
@@ -10,7 +9,8 @@ from torch import Tensor, nn
 from fml.latent import objectives
 from fml.latent.model import LatentModel, Rows
 from fml.latent.objectives import DUALS, DualNetwork, Weights
-from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
+from fml.randomness import seeded
+from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device
 from fml.training import Update, adam, cosine, train
 
 Annealed = float | Callable[[float], float]
@@ -87,28 +87,24 @@ def fit(
 
         schedules = [_at(value, share) for value in (tau, kl_weight) for share in (0, 0.1, 0.5, 0.9)]
         options = (method, dual, samples, batch_size, pretrain_steps, regulariser, schedules)
-        players = _Players(model, network, f"{options}, data={_fingerprint(model, data)}")
-        update = Update(loss, adam(players.parameters(), learning_rate))
+        players = nn.ModuleList([model] if network is None else [model, network])
         model.history = train(
-            players, [update], steps, schedule=cosine, check_every=500, checkpoint=checkpoint, progress=progress
+            players,
+            [Update(loss, adam(players.parameters(), learning_rate))],
+            steps,
+            schedule=cosine,
+            check_every=500,
+            checkpoint=checkpoint,
+            identity=(options, len(data), _some_rows(model, data)),
+            progress=progress,
         )
     return model
 
 
-class _Players(nn.Module):
-    def __init__(self, model: LatentModel, dual: DualNetwork | None, settings: str) -> None:
-        super().__init__()
-        self.model, self.dual, self.settings = model, dual, settings
-
-    def extra_repr(self) -> str:
-        return self.settings
-
-
-def _fingerprint(model: LatentModel, data: Rows) -> tuple[int, int]:
-    """The number of rows and a checksum of some, because all of them need not fit in memory."""
+def _some_rows(model: LatentModel, data: Rows) -> Tensor:
+    """Enough to tell one data set from another: all of them need not fit in memory."""
     with seeded(0):
-        rows = model.take(data, torch.arange(0, len(data), max(1, len(data) // 64)))
-    return len(data), zlib.crc32(rows.double().cpu().numpy().tobytes())
+        return model.take(data, torch.arange(0, len(data), max(1, len(data) // 64)))
 
 
 def _at(value: Annealed, share: float) -> float:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.distributions import Distribution
 
 from fml.fenchel import log_mean_exp
-from fml.runtime import evaluating, first_tensor, require_counts, seeded
+from fml.randomness import seeded
+from fml.runtime import evaluating, first_tensor, require_counts
 from fml.training import History
 
 ACTIVE_VARIANCE = 0.01  # Of a latent's posterior mean across the data (Burda et al., 2016).
@@ -128,7 +129,7 @@ class LatentModel(nn.Module):
             return self.decoder(codes).mean
 
     def prior_codes(self, count: int) -> Tensor:
-        return torch.randn(count, self.latents).to(first_tensor(self))
+        return next(self.parameters()).new_empty(count, self.latents).normal_()
 
     def _weighed(self, data: Rows, samples: int, at_once: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """For a few rows at a time: both `log_terms` of all their samples, and their posterior means."""

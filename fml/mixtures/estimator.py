@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from fml.mixtures.components import Components, annealed, log_normals, require_alpha
-from fml.runtime import require_counts, seeded
+from fml.randomness import indices, make_generator
+from fml.runtime import require_counts
 from fml.training import Update, cosine, train
 
 Floats = NDArray[np.float64]
@@ -59,10 +60,10 @@ class DiversifiedGaussianMixture(DensityMixin, BaseEstimator):
         if not self.reg_covar > 0:
             raise ValueError(f"reg_covar must be positive; got {self.reg_covar!r}.")
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=max(2, self.n_components))
-        random, self.scaler_ = check_random_state(self.random_state), StandardScaler().set_output(transform="default")
+        random, self.scaler_ = _stream(self.random_state), StandardScaler().set_output(transform="default")
         rows = self.scaler_.fit_transform(X)
-        with seeded(random.randint(2**31)):
-            means, variances = self._spread(rows, self._start(rows, random))
+        rng = make_generator(random.randint(2**31), torch.device("cpu"))
+        means, variances = self._spread(rows, self._start(rows, random), rng)
         self.mixture_ = GaussianMixture(
             self.n_components,
             tol=EM_TOLERANCE,
@@ -96,10 +97,10 @@ class DiversifiedGaussianMixture(DensityMixin, BaseEstimator):
         return self.predict_proba(X).argmax(1)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
-        """Independent rows, in no order."""
+        """Independent rows, in no order. The seed is the estimator's unless one is given."""
         check_is_fitted(self)
         require_counts(n_samples=n_samples)
-        random = check_random_state(random_state)
+        random = _stream(self.random_state if random_state is None else random_state)
         chosen = random.choice(self.n_components, n_samples, p=self.weights_)
         rows = random.standard_normal((n_samples, self.n_features_in_))
         for component, factor in enumerate(np.linalg.cholesky(self.mixture_.covariances_)):
@@ -118,7 +119,7 @@ class DiversifiedGaussianMixture(DensityMixin, BaseEstimator):
             raise ValueError(f"means_init must be shaped {shape}; got {means.shape}.")
         return self.scaler_.transform(means)
 
-    def _spread(self, rows: Floats, start: Floats) -> tuple[Floats, Floats]:
+    def _spread(self, rows: Floats, start: Floats, rng: torch.Generator) -> tuple[Floats, Floats]:
         """The means and variances after nonlinear SVGD. The worse the start, the wider the components begin."""
         misfit = np.square(rows - start[pairwise_distances_argmin(rows, start)]).mean(0)
         components = Components(torch.tensor(start), torch.tensor(misfit + self.reg_covar).sqrt())
@@ -130,10 +131,15 @@ class DiversifiedGaussianMixture(DensityMixin, BaseEstimator):
 
         def loss(step: int) -> Tensor:
             means, variances = moments(annealed(alpha, LAST_ALPHA_SHARE, step / self.steps))
-            batch = table[torch.randint(len(table), (BATCH_SIZE,))]
+            batch = table[indices(rng, len(table), BATCH_SIZE)]
             return -log_normals(batch, means, variances.sqrt()).logsumexp(-1).mean()
 
         update = Update(loss, components.optimizer(LEARNING_RATE))
         train(components, [update], self.steps, schedule=cosine, progress=False)
         means, variances = moments(0.0)
         return means.detach().numpy(), variances.detach().numpy()
+
+
+def _stream(random_state: Any) -> np.random.RandomState:
+    """scikit-learn's, except that None is a fresh stream and not NumPy's global one."""
+    return np.random.RandomState() if random_state is None else check_random_state(random_state)

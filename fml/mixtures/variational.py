@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Categorical, Independent, MixtureSameFamily, Normal
 
-from fml.energy.proposal import Energy, energies_of
+from fml.energy.target import Energy, energies_of
 from fml.mixtures.components import REPELLING_SHARE, Components, annealed, log_normals, require_alpha
-from fml.runtime import require_counts, seeded
+from fml.randomness import seeded
+from fml.runtime import require_counts
 from fml.training import Update, cosine, train
 
 HEAT = 0.4  # The first α, over the temperature at which the target is as wide as the starting components.

@@ -47,6 +47,8 @@ class Experience(nn.Module):
             for action in self.take(torch.arange(first, count) % len(self.table)).actions.cpu().numpy():
                 self.state = self.environment.step(action)[0]
         action = act(self.state[None].astype(np.float32))[0]
+        if not np.isfinite(action).all():
+            raise ValueError(f"The policy's action is not finite: {action}.")
         state, reward, terminated, truncated, _ = self.environment.step(action)
         row = np.concatenate([self.state, action, state, [float(reward), not terminated]])
         self.table[count % len(self.table)] = torch.from_numpy(row)
@@ -54,7 +56,7 @@ class Experience(nn.Module):
         self.progress.copy_(torch.tensor([count + 1, first, seed]))
 
     def sample(self, count: int) -> Transitions:
-        return self.take(torch.randint(min(int(self.progress[0]), len(self.table)), (count,)))
+        return self.take(torch.randint(min(int(self.progress[0]), len(self.table)), (count,), device=self.table.device))
 
     def take(self, index: Tensor) -> Transitions:
         states, actions, next_states, rewards, continues = self.table[index].split(self.widths, 1)

@@ -54,10 +54,14 @@ class Policy(ConditionalSampler):
         centre, spread = self.tracker(states).unsqueeze(1).chunk(2, -1)
         return Outline(centre, softplus(spread) + 1e-3)
 
-    def propose(self, rows: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
+    def proposal_log_prob(self, rows: Tensor, contexts: Tensor) -> Tensor:
         with torch.no_grad():
             outline = self.outline(contexts)
-        return outline.log_prob(rows), outline.sample(rows.shape[1])
+        return outline.log_prob(rows)
+
+    @torch.no_grad()
+    def propose(self, contexts: Tensor, draws: int) -> Tensor:
+        return self.outline(contexts).sample(draws)
 
     def cover(self, states: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         """Actions and their log densities: half from the outline, and half uniform, to see what it overlooks."""

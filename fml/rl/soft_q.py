@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import torch
 from torch import Tensor, nn
@@ -11,12 +11,13 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from fml.fenchel import log_mean_exp
 from fml.networks import mlp
+from fml.randomness import seeded
 from fml.rl.environments import Environment, require_standard
 from fml.rl.experience import Experience, Transitions
 from fml.rl.plane import Vector
 from fml.rl.policy import Policy, beside, log_tanh_jacobian
-from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
-from fml.samplers.trainers import FenchelTrainer, SteinTrainer, Trainer, players_adam
+from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device
+from fml.samplers.trainers import FenchelTrainer, Generated, SteinTrainer, Trainer, players_adam
 from fml.training import History, Update, adam, constant, cosine, train
 
 METHODS = ("fml", "svgd")
@@ -98,9 +99,6 @@ class Agent(nn.Module):
         values = self.q(beside(batch.actions.unsqueeze(1), batch.states))[:, 0, 0]
         return nn.functional.mse_loss(values, self.bellman_target(batch))
 
-    def extra_repr(self) -> str:
-        return str(self.settings)
-
 
 def fit(
     environment: Environment,
@@ -125,23 +123,29 @@ def fit(
     require_counts(steps=steps, check_every=check_every)
     require_standard(environment)
     keep_freed_memory()
-    with seeded(random_state):
+    device = resolve_device(device)
+    with seeded(random_state, device):
         experience = Experience(environment, min(settings.capacity, settings.random_steps + steps))
         agent = Agent(experience.state_width, experience.action_width, method, settings)
-        name = environment.spec.id if environment.spec else "environment"
-        model = nn.ModuleDict({f"agent in {name}".replace(".", " "): agent, "experience": experience})
-        model.to(resolve_device(device))
+        model, learner = nn.ModuleList([agent, experience]).to(device), _Learner(agent, experience)
         agent.history = train(
             model,
-            _Learner(agent, experience).updates(),
+            learner.updates(),
             steps,
+            next_batch=learner.next_batch,
             schedule=cosine if settings.decay else constant,
             monitor=None if monitor is None else lambda: monitor(agent),
             check_every=check_every,
             checkpoint=checkpoint,
+            identity=(environment.spec and environment.spec.id, asdict(settings)),
             progress=progress,
         )
     return agent
+
+
+@dataclass(frozen=True)
+class _Batch(Generated):
+    transitions: Transitions
 
 
 class _Learner:
@@ -155,20 +159,20 @@ class _Learner:
     def updates(self) -> list[Update]:
         policy, rate = self.agent.policy, self.settings.learning_rate
         return [
-            Update(self.policy_loss, players_adam(policy.network.parameters(), self.settings.policy_rate)),
+            Update(self.agent.trainer.loss, players_adam(policy.network.parameters(), self.settings.policy_rate)),
             Update(self.value_loss, adam([*self.source, *policy.tracker.parameters()], rate)),
             *self.agent.trainer.other_updates(self.settings.critic_rate),
         ]
 
-    def policy_loss(self, step: int) -> Tensor:
+    def next_batch(self, step: int) -> _Batch:
         for _ in range(self.settings.random_steps if step == 0 else 0):
             self.experience.collect(lambda state: (2 * torch.rand(1, self.experience.action_width) - 1).numpy())
         self.experience.collect(self.agent.act)
-        self.batch = self.experience.sample(self.settings.batch_size)
-        self.rows = self.agent.policy(self.batch.states, self.settings.particles)
-        return self.agent.trainer.loss(self.agent.energy, self.rows, self.batch.states)
-
-    def value_loss(self, step: int) -> Tensor:
         self.average(self.target, self.source, None)
-        misfit = -self.agent.policy.outline(self.batch.states).log_prob(self.rows.detach()).mean()
-        return self.agent.bellman_error(self.batch) + misfit
+        transitions = self.experience.sample(self.settings.batch_size)
+        rows = self.agent.policy(transitions.states, self.settings.particles)
+        return _Batch(self.agent.energy, rows, transitions.states, transitions)
+
+    def value_loss(self, batch: _Batch) -> Tensor:
+        misfit = -self.agent.policy.outline(batch.contexts).log_prob(batch.rows.detach()).mean()
+        return self.agent.bellman_error(batch.transitions) + misfit

@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from fml.energy.proposal import Proposal, energies_of
+from fml.energy.target import energies_of
 from fml.networks import FourierNetwork, mlp
-from fml.runtime import Device, choose, keep_freed_memory, require_counts, resolve_device, seeded
-from fml.samplers.trainers import ConditionalSampler, FenchelTrainer, SteinTrainer, Trainer, players_adam
+from fml.proposals.given import GivenProposal
+from fml.randomness import seeded
+from fml.runtime import Device, choose, first_tensor, keep_freed_memory, require_counts, resolve_device
+from fml.samplers.trainers import ConditionalSampler, FenchelTrainer, Generated, SteinTrainer, Trainer, players_adam
 from fml.training import Update, cosine, train
 
 HIDDEN = (64, 64, 64)
@@ -30,30 +32,34 @@ class NeuralSampler(ConditionalSampler):
     context_centre: Tensor
     context_spread: Tensor
 
-    def __init__(self, proposal: Proposal, contexts: Tensor) -> None:
+    def __init__(self, proposal: GivenProposal, contexts: Tensor) -> None:
         super().__init__()
-        self.proposal, self.onto_support = proposal, proposal.bijection()
-        rows = proposal.sample(4096)[0]
-        self.free_spread = self.onto_support.inv(rows).std(0)
+        self.proposal, self.domain = proposal, proposal.domain
+        rows, columns = proposal.sample_rows(4096), proposal.domain.columns
+        self.free_spread = self.domain.to_points(rows).std(0).to(rows)
         self.register_buffer("centre", rows.mean(0))
         self.register_buffer("spread", rows.std(0))
         self.register_buffer("context_centre", contexts.mean(0))
         self.register_buffer("context_spread", (contexts - contexts.mean(0)).square().mean(0).sqrt() + 1e-6)
         self.displacement = FourierNetwork(
-            proposal.columns + contexts.shape[1], HIDDEN, GENERATOR_FREQUENCY / proposal.columns**0.5, proposal.columns
+            columns + contexts.shape[1], HIDDEN, GENERATOR_FREQUENCY / columns**0.5, columns
         ).to(rows)
 
     def forward(self, contexts: Tensor, draws: int) -> Tensor:
-        start = self.proposal.sample(len(contexts) * draws)[0].view(len(contexts), draws, -1)
-        moved = self.onto_support.inv(start) + self.free_spread * self.displacement(self.features(start, contexts))
-        return self.onto_support(moved)
+        start = self.propose(contexts, draws)
+        displacement = self.free_spread * self.displacement(self.features(start, contexts))
+        points = self.domain.to_points(start.flatten(0, 1)).to(start) + displacement.flatten(0, 1)
+        return self.domain.to_rows(points)[0].view_as(start)
 
     def features(self, rows: Tensor, contexts: Tensor) -> Tensor:
         contexts = ((contexts - self.context_centre) / (CONTEXT_SMOOTHNESS * self.context_spread)).unsqueeze(1)
         return torch.cat([(rows - self.centre) / self.spread, contexts.expand(-1, rows.shape[1], -1)], -1)
 
-    def propose(self, rows: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
-        return self.proposal.log_prob(rows), self.proposal.sample(rows[..., 0].numel())[0].view_as(rows)
+    def proposal_log_prob(self, rows: Tensor, contexts: Tensor) -> Tensor:
+        return self.proposal.row_log_prob(rows.flatten(0, 1)).view(rows.shape[:2])
+
+    def propose(self, contexts: Tensor, draws: int) -> Tensor:
+        return self.proposal.sample_rows(len(contexts) * draws).view(len(contexts), draws, -1)
 
     def sample(self, count: int, context: Any = None, random_state: int | None = None) -> Tensor:
         """(count, columns) rows; or (contexts, count, columns) for a (contexts, width) table of contexts."""
@@ -95,31 +101,33 @@ def fit_sampler(
     require_counts(steps=steps)
     require_counts(2 * CONTEXTS_PER_STEP, batch_size=batch_size)
     keep_freed_memory()
-    with seeded(random_state):
-        source = Proposal(proposal, energy)
+    device = None if device is None else resolve_device(device)
+    with seeded(random_state, device):
+        source = GivenProposal(proposal, first_tensor(energy))
         if device is not None:
-            source.device = resolve_device(device)
-        table = torch.as_tensor([[]] if contexts is None else contexts).to(source.device, source.dtype)
+            source = GivenProposal(proposal, source.domain.low.to(device))
+        source.domain.require("fit_sampler", "real", "half-line", "interval", "circle")
+        table = torch.as_tensor([[]] if contexts is None else contexts).to(source.domain.low)
         if table.ndim != 2 or len(table) == 0 or not table.isfinite().all():
             raise ValueError(f"contexts must be finite and shaped (rows, width); got {tuple(table.shape)}.")
         groups = 1 if contexts is None else CONTEXTS_PER_STEP
         sampler = NeuralSampler(source, table)
         trainer = _trainer(method, sampler)
 
-        def loss(step: int) -> Tensor:
+        def next_batch(step: int) -> Generated:
             beta = inverse_temperature(step, steps)
 
             def annealed(rows: Tensor, batch: Tensor) -> Tensor:
                 given = () if contexts is None else (batch.repeat_interleave(rows.shape[1], 0),)
                 target = energies_of(lambda flat: energy(flat, *given), rows.flatten(0, 1)).view(rows.shape[:2])
-                return beta * target - (1 - beta) * source.log_prob(rows)
+                return beta * target - (1 - beta) * sampler.proposal_log_prob(rows, batch)
 
-            batch = table[torch.randint(len(table), (groups,))]
-            return trainer.loss(annealed, sampler(batch, batch_size // groups), batch)
+            batch = table[torch.randint(len(table), (groups,), device=table.device)]
+            return Generated(annealed, sampler(batch, batch_size // groups), batch)
 
-        update = Update(loss, players_adam(sampler.parameters(), learning_rate))
+        update = Update(trainer.loss, players_adam(sampler.parameters(), learning_rate))
         others = trainer.other_updates(CRITIC_RATE_FACTOR * learning_rate)
-        train(trainer, [update, *others], steps, schedule=cosine, progress=progress)
+        train(trainer, [update, *others], steps, next_batch=next_batch, schedule=cosine, progress=progress)
     return sampler
 
 
@@ -130,6 +138,6 @@ def inverse_temperature(step: int, steps: int) -> float:
 def _trainer(method: str, sampler: NeuralSampler) -> Trainer:
     if method == "svgd":
         return SteinTrainer(sampler)
-    columns, width = sampler.proposal.columns, len(sampler.context_centre)
+    columns, width = sampler.domain.columns, len(sampler.context_centre)
     critic = FourierNetwork(columns + width, HIDDEN, CRITIC_FREQUENCY / columns**0.5)
     return FenchelTrainer(sampler, critic.to(sampler.centre), mlp(1 + width, HIDDEN[:1], 1).to(sampler.centre))

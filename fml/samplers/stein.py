@@ -6,7 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from fml.runtime import choose, require_counts, seeded
+from fml.randomness import make_generator, normal, seeded
+from fml.runtime import choose, require_counts
 from fml.training import Update, cosine, train
 
 MEDIAN_SAMPLE = 128  # Particles whose distances set the bandwidth; sorting all pairs would dominate a step.
@@ -89,7 +90,7 @@ def nonlinear_svgd(
     start = torch.as_tensor(particles)
     if start.ndim == 0 or start.numel() == 0 or not start.is_floating_point() or not start.isfinite().all():
         raise ValueError("The particles must be finite floating-point numbers, shaped (particles, ...).")
-    moving = nn.Parameter(start.detach().clone(memory_format=torch.contiguous_format))
+    moving = nn.Parameter(_separated(start.detach().reshape(len(start), -1), learning_rate).view(start.shape))
 
     def loss(step: int) -> Tensor:
         strength = alpha(step / steps) if callable(alpha) else alpha
@@ -102,3 +103,15 @@ def nonlinear_svgd(
         update = Update(loss, torch.optim.Adam([moving], learning_rate, eps=1e-12, fused=True))
         train(nn.ParameterList([moving]), [update], steps, schedule=cosine, progress=progress)
     return moving.detach()
+
+
+def _separated(particles: Tensor, step: float) -> Tensor:
+    """Equal values feel equal forces and would never part, so a column or a particle that repeats gets a nudge."""
+    _, index, counts = particles.unique(dim=0, return_inverse=True, return_counts=True)
+    tied = (counts[index] > 1).unsqueeze(-1) | ((particles == particles[0]).all(0) & (len(particles) > 1))
+    sizes = 0.1 * step + 100 * torch.finfo(particles.dtype).eps * particles.abs()
+    return (
+        (particles + tied * sizes * normal(make_generator(0, particles.device), *particles.shape))
+        .to(particles)
+        .contiguous()
+    )

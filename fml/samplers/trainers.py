@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,15 @@ TargetEnergy = Callable[[Tensor, Tensor], Tensor]
 """(rows (contexts, draws, columns), contexts (contexts, width)) -> energies (contexts, draws)."""
 
 
+@dataclass(frozen=True)
+class Generated:
+    """A step's batch: the generator's rows, with their graph, and the energy that they should follow."""
+
+    energy: TargetEnergy
+    rows: Tensor
+    contexts: Tensor
+
+
 class ConditionalSampler(nn.Module, ABC):
     @abstractmethod
     def forward(self, contexts: Tensor, draws: int) -> Tensor:
@@ -24,8 +34,12 @@ class ConditionalSampler(nn.Module, ABC):
         """What a network reads of each row: its columns, then its context."""
 
     @abstractmethod
-    def propose(self, rows: Tensor, contexts: Tensor) -> tuple[Tensor, Tensor]:
-        """A proposal's log density at `rows`, and as many draws from it."""
+    def proposal_log_prob(self, rows: Tensor, contexts: Tensor) -> Tensor:
+        """The log density at `rows` of a proposal that covers them."""
+
+    @abstractmethod
+    def propose(self, contexts: Tensor, draws: int) -> Tensor:
+        """That proposal's draws, (contexts, draws, columns)."""
 
 
 class SteinTrainer(nn.Module):
@@ -38,9 +52,9 @@ class SteinTrainer(nn.Module):
     def other_updates(self, learning_rate: float) -> list[Update]:
         return []
 
-    def loss(self, energy: TargetEnergy, rows: Tensor, contexts: Tensor) -> Tensor:
+    def loss(self, batch: Generated) -> Tensor:
         # The mean runs over the contexts too, so the entropy's weight shrinks by as much.
-        return energy(with_stein_step(rows, 1 / len(contexts)), contexts).mean()
+        return batch.energy(with_stein_step(batch.rows, 1 / len(batch.contexts)), batch.contexts).mean()
 
 
 class FenchelTrainer(nn.Module):
@@ -58,15 +72,17 @@ class FenchelTrainer(nn.Module):
         parameters = [*self.critic.parameters(), *self.dual.parameters()]
         return [Update(self.critic_loss, players_adam(parameters, learning_rate))]
 
-    def loss(self, energy: TargetEnergy, rows: Tensor, contexts: Tensor) -> Tensor:
-        log_proposal, draws = self.sampler.propose(rows, contexts)
-        self.batch = rows.detach(), draws, contexts
+    def loss(self, batch: Generated) -> Tensor:
+        rows, contexts = batch.rows, batch.contexts
         # The critic corrects the proposal: ψ = network - log q.
-        own = self.critic(self.sampler.features(rows, contexts))[..., 0] - log_proposal
-        return (energy(rows, contexts) - own).mean()
+        own = self.critic(self.sampler.features(rows, contexts))[..., 0] - self.sampler.proposal_log_prob(
+            rows, contexts
+        )
+        return (batch.energy(rows, contexts) - own).mean()
 
-    def critic_loss(self, step: int) -> Tensor:
-        rows, draws, contexts = self.batch
+    def critic_loss(self, batch: Generated) -> Tensor:
+        rows, contexts = batch.rows.detach(), batch.contexts
+        draws = self.sampler.propose(contexts, rows.shape[1])
         inputs = self.sampler.features(torch.cat([rows, draws], 1), contexts)
         on_rows, on_draws = self.critic(inputs)[..., 0].chunk(2, 1)
         dual = self.dual(nn.functional.pad(inputs[:, 0, rows.shape[-1] :], (1, 0)))[:, 0]

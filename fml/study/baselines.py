@@ -36,17 +36,18 @@ def fit_flow(
     epoch = math.ceil(len(rows) / BATCH_SIZE)
     batches: list[Tensor] = []
 
-    def loss(step: int) -> Tensor:
+    def next_batch(step: int) -> Tensor:
         if step % epoch == 0:
-            batches[:] = rows[torch.randperm(len(rows))].split(BATCH_SIZE)
-        return -flow().log_prob(batches[step % epoch]).mean()
+            batches[:] = rows[torch.randperm(len(rows), device=device)].split(BATCH_SIZE)
+        return batches[step % epoch]
 
     for rate in RATES:
         optimizer.param_groups[0]["lr"] = rate
         train(
             flow,
-            [Update(loss, optimizer, MAX_GRADIENT_NORM)],
+            [Update(lambda batch: -flow().log_prob(batch).mean(), optimizer, MAX_GRADIENT_NORM)],
             max_epochs * epoch,
+            next_batch=next_batch,
             validate=lambda: -float(flow().log_prob(validation).mean()),
             check_every=epoch,
             patience=PATIENCE_EPOCHS,

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from fml.data.images import Images
 from fml.files import atomic_path
-from fml.runtime import seeded
+from fml.randomness import seeded
 from fml.study.paths import root
 from fml.training import Update, cosine, train
 
@@ -53,7 +53,7 @@ def train_classifier(images: Images) -> nn.Sequential:
         network = classifier(pixels.shape[1:])
 
         def loss(step: int) -> Tensor:
-            index = torch.randint(len(pixels), (64,))
+            index = torch.randint(len(pixels), (64,), device=pixels.device)
             return nn.functional.cross_entropy(network(pixels[index] / 255), labels[index])
 
         update = Update(loss, torch.optim.Adam(network.parameters(), 3e-3, fused=True))

@@ -5,18 +5,20 @@ from contextlib import suppress
 from torch.distributions import Distribution
 
 import fml
-from fml.energy.fit import EnergyFit
 from fml.energy.weights import PoorProposalError
+from fml.estimation.fitted import EnergyFit
 
 
 def check_normaliser(
-    fit: EnergyFit, start: Distribution, samples: int | None, chains: int, steps: int | None
+    fit: EnergyFit, proposal: Distribution, start: Distribution, samples: int | None, chains: int, steps: int | None
 ) -> dict[str, float]:
     """Importance sampling from the fit's proposal, and annealing from `start`. A refused one is absent."""
     metrics = {} if fit.learned_log_partition is None else {"log_z_learned": fit.learned_log_partition}
-    for method, proposal in (("importance", fit.proposal.distribution), ("hais", start)):
+    for method, source in (("importance", proposal), ("hais", start)):
         with suppress(PoorProposalError):
-            estimate = fml.log_partition(fit.energy, proposal, method, samples=samples, chains=chains, steps=steps)
+            estimate = fml.log_partition(
+                fit.energy, source, method, adapt=False, samples=samples, chains=chains, steps=steps, progress=False
+            )
             metrics[f"log_z_{method}"] = estimate.value
             metrics[f"log_z_{method}_margin"] = estimate.upper - estimate.value
     return metrics

@@ -15,7 +15,8 @@ import torch
 from IPython import get_ipython
 from matplotlib.figure import Figure
 
-from fml.runtime import resolve_device, seeded
+from fml.randomness import seeded
+from fml.runtime import resolve_device
 from fml.study.names import require_known
 from fml.study.provenance import describe_machine
 from fml.study.results import COLUMNS, write_results

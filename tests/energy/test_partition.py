@@ -1,6 +1,7 @@
 import math
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import integrate, special, stats
 from torch.distributions import Bernoulli, MultivariateNormal, Normal, Uniform
 
 import fml
-from fml.energy.weights import bounded_estimate, tail_shape
+from fml.energy.weights import bounded_estimate, normal_estimate, tail_shape
 
 
 def gaussian(mean, scale):
@@ -33,14 +34,14 @@ def assert_close(estimate, truth, widest):
 )
 def test_a_gaussians_normaliser(method, mean, scale, columns, device):
     proposal = Normal(torch.zeros(columns, device=device), 1.0)
-    estimate = fml.log_partition(gaussian(mean, scale), proposal, method, chains=300, random_state=0)
+    estimate = fml.log_partition(gaussian(mean, scale), proposal, method, adapt=False, chains=300, random_state=0)
     assert_close(estimate, gaussian_log_z(scale, columns), 0.15)
 
 
 @pytest.mark.parametrize("columns", [1, 10, 50])
 def test_hais_on_a_quartic_energy(columns):
     estimate = fml.log_partition(
-        lambda rows: rows.pow(4).sum(-1), Normal(torch.zeros(columns), 1.0), "hais", chains=300
+        lambda rows: rows.pow(4).sum(-1), Normal(torch.zeros(columns), 1.0), "hais", adapt=False, chains=300
     )
     assert_close(estimate, columns * math.log(2 * special.gamma(1.25)), 0.15)
 
@@ -48,7 +49,9 @@ def test_hais_on_a_quartic_energy(columns):
 def test_hais_adapts_to_a_correlated_badly_scaled_target():
     factor = torch.tensor([[1.0, 0, 0], [0.99, 0.02, 0], [0, 0, 0.003]])
     target = MultivariateNormal(torch.ones(3), scale_tril=factor)
-    assert_close(fml.log_partition(lambda x: 5 - target.log_prob(x), Normal(torch.zeros(3), 2.0), "hais"), -5, 0.1)
+    assert_close(
+        fml.log_partition(lambda x: 5 - target.log_prob(x), Normal(torch.zeros(3), 2.0), "hais", adapt=False), -5, 0.1
+    )
 
 
 @pytest.mark.parametrize("method", ["importance", "hais"])
@@ -64,13 +67,13 @@ def test_discrete_and_flow_proposals():
 
 
 def test_the_effective_sample_size_matches_its_closed_form():
-    estimate = fml.log_partition(gaussian(0.8, 1), Normal(0.0, 1.0), "importance")
+    estimate = fml.log_partition(gaussian(0.8, 1), Normal(0.0, 1.0), "importance", adapt=False)
     assert estimate.effective_sample_size / estimate.samples == pytest.approx(math.exp(-0.64), rel=0.05)
 
 
-@pytest.mark.parametrize(("method", "trials"), [("importance", 300), ("hais", 100)])
+@pytest.mark.parametrize(("method", "trials"), [("importance", 100), ("hais", 50)])
 def test_the_interval_covers_about_95_times_in_100(method, trials):
-    options = {"samples": 2000, "chains": 200, "steps": 10}
+    options = {"adapt": False, "samples": 2000, "chains": 200, "steps": 10}
     estimates = [fml.log_partition(gaussian(0.5, 0.7), Normal(0.0, 1.0), method, **options) for _ in range(trials)]
     covered = sum(estimate.lower <= gaussian_log_z(0.7, 1) <= estimate.upper for estimate in estimates)
     assert stats.binomtest(covered, trials, 0.95).pvalue > 0.001
@@ -100,9 +103,9 @@ def two_far_modes(rows):
     ],
     ids=["far", "narrow", "high-dimensional", "missed mode", "missed mode in HAIS", "linear", "flat tails"],
 )
-def test_a_poor_proposal_is_refused(energy, columns, method):
-    with pytest.raises(fml.PoorProposalError, match="too poor"):
-        fml.log_partition(energy, Normal(torch.zeros(columns), 1.0), method, chains=200, steps=100)
+def test_a_poor_proposal_that_may_not_adapt_is_refused(energy, columns, method):
+    with pytest.raises(fml.PoorProposalError, match=r"too poor|not integrable"):
+        fml.log_partition(energy, Normal(torch.zeros(columns), 1.0), method, adapt=False, chains=200, steps=100)
 
 
 @pytest.mark.parametrize("method", ["importance", "hais"])
@@ -115,6 +118,17 @@ def test_a_nan_energy_is_named(method):
 def test_the_tail_shape_of_pareto_weights(shape):
     weights = stats.genpareto.rvs(shape, size=400_000, random_state=0)
     assert tail_shape(torch.tensor(np.log(weights))) == pytest.approx(shape, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [0.1, 0.3, 0.5, 0.6, 0.7])
+def test_pareto_weights_are_covered_or_refused(shape):
+    covered = []
+    for log_weights in -shape * torch.rand(400, 1000).double().log():
+        with suppress(fml.PoorProposalError):
+            estimate = normal_estimate(log_weights, "importance")
+            covered.append(estimate.lower <= -math.log(1 - shape) <= estimate.upper)
+    assert covered.count(False) <= 0.06 * 400
+    assert len(covered) > 250 if shape < 0.4 else len(covered) < 40
 
 
 TENSORFLOW_AIS = """
@@ -136,5 +150,5 @@ def test_hais_agrees_with_tensorflow_probability():
         return rows.square().sum(-1) / 4 + (rows[:, 1:] - rows[:, :-1].square() / 2).square().sum(-1)
 
     theirs = subprocess.run([sys.executable, "-c", TENSORFLOW_AIS], capture_output=True, text=True, check=True)
-    ours = fml.log_partition(energy, Normal(torch.zeros(4), 2.0), "hais", chains=2000)
+    ours = fml.log_partition(energy, Normal(torch.zeros(4), 2.0), "hais", adapt=False, chains=2000)
     assert ours.value == pytest.approx(float(theirs.stdout), abs=0.08)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.stats import multivariate_normal
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -58,3 +59,15 @@ def test_bad_options_are_named(options, message):
 def test_it_is_a_scikit_learn_estimator():
     outcomes = check_estimator(fml.DiversifiedGaussianMixture(steps=3), on_fail=None, on_skip=None)
     assert [outcome["check_name"] for outcome in outcomes if outcome["status"] == "failed"] == []
+
+
+def test_a_seeded_mixture_samples_reproducibly_and_no_mixture_touches_the_global_generators():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    before = torch.get_rng_state(), np.random.get_state()[1:3]  # noqa: NPY002
+    first, again, unseeded = (
+        fml.DiversifiedGaussianMixture(2, steps=5, random_state=seed).fit(rows).sample(5) for seed in (0, 0, None)
+    )
+    assert (first == again).all()
+    assert (first != unseeded).all()
+    assert torch.equal(torch.get_rng_state(), before[0])
+    np.testing.assert_equal(np.random.get_state()[1:3], before[1])  # noqa: NPY002

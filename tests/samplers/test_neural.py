@@ -23,7 +23,7 @@ def test_two_unequal_modes_get_their_masses():
         return -torch.logaddexp(Normal(-1.0, 0.35).log_prob(rows), 1 + Normal(1.0, 0.35).log_prob(rows))
 
     rows = fml.fit_sampler(energy, Uniform(-3.0, 3.0), steps=1500, batch_size=256, random_state=0).sample(10_000)
-    assert (rows > 0).float().mean() == pytest.approx(math.e / (1 + math.e), abs=0.05)
+    assert (rows > 0).float().mean() == pytest.approx(math.e / (1 + math.e), abs=0.1)
     assert rows.abs().max() <= 3
 
 

@@ -111,3 +111,11 @@ def test_no_tensor_grows_with_pairs_times_columns():
     with torch.profiler.profile(profile_memory=True) as profile:
         stein_direction(*torch.randn(2, 200, 300))
     assert max(event.self_cpu_memory_usage for event in profile.events()) <= 4 * 4 * (200 * 200 + 200 * 300)
+
+
+@pytest.mark.parametrize(
+    "start", [torch.zeros(50, 1), torch.full((50, 2), 3.0), torch.tensor([[1.0], [2.0]]).repeat(25, 1)]
+)
+def test_identical_particles_part_and_spread_over_the_target(start):
+    particles = fml.nonlinear_svgd(lambda x: -x.square().sum(1).mean() / 2, start)
+    assert particles.std(0) == pytest.approx(torch.ones(start.shape[1]), abs=0.1)

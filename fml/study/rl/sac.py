@@ -9,10 +9,10 @@ import torch
 from stable_baselines3 import SAC
 
 from fml.files import atomic_path
+from fml.randomness import seeded
 from fml.rl import Settings
 from fml.rl.environments import Act, Environment
 from fml.rl.plane import Vector
-from fml.runtime import seeded
 from fml.study.run import Case
 from fml.training import constant, cosine
 

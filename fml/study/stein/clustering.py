@@ -15,7 +15,8 @@ from sklearn.preprocessing import normalize
 
 from fml.convolutions import apply_to_all
 from fml.data.images import Images
-from fml.runtime import choose, seeded
+from fml.randomness import seeded
+from fml.runtime import choose
 from fml.study.checkpoints import checkpoint_of
 from fml.study.run import Case
 from fml.study.stein import depict

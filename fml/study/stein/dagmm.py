@@ -49,7 +49,7 @@ def fit_deep_mixture(rows: Tensor, alpha: float, steps: int) -> DeepMixture:
     model = DeepMixture(rows.shape[1]).to(rows.device)
 
     def loss(step: int) -> Tensor:
-        codes, errors = model(rows[torch.randint(len(rows), (BATCH_SIZE,))])
+        codes, errors = model(rows[torch.randint(len(rows), (BATCH_SIZE,), device=rows.device)])
         strength = ENERGY_WEIGHT * annealed(alpha, LAST_ALPHA_SHARE, step / steps)
         return errors.mean() + ENERGY_WEIGHT * model.energy(codes, strength).mean()
 

@@ -46,7 +46,7 @@ def refine(
     centres = nn.Parameter(CENTRE_NORM * functional.normalize(members.T @ apply_to_all(network.encoder, images)))
 
     def loss(step: int) -> Tensor:
-        index = torch.randint(len(images), (BATCH_SIZE,))
+        index = torch.randint(len(images), (BATCH_SIZE,), device=images.device)
         pixels, targets = images[index] / 255, members[index]
         if step >= GUIDED_SHARE * steps:
             with torch.no_grad():

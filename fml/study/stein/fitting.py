@@ -9,6 +9,7 @@ from sklearn.mixture import GaussianMixture
 import fml
 from fml.data.uci import Floats, Split
 from fml.runtime import choose
+from fml.study.protocol import fit_as_published
 from fml.study.run import Case, stopwatch
 from fml.study.stein.modes import modes_found
 from fml.study.uci.energy import MixtureProposal, Potential
@@ -41,15 +42,15 @@ def correct_by_fml(case: Case, split: Split, components: int, steps: int) -> dic
     candidates = (_mixture(case, components, None).set_params(reg_covar=ridge).fit(rows) for ridge in RIDGES)
     mixture = max(candidates, key=lambda candidate: candidate.score(validation))
     proposal = MixtureProposal(mixture.weights_, mixture.means_, mixture.covariances_, case.device)
-    fit = fml.fit_energy(
+    fit = fit_as_published(
         Potential(proposal),
         rows,
         proposal,
+        "fml",
         steps=steps,
         proposal_samples=256,
         learning_rate=2e-3,
         validation=validation,
-        progress=False,
     )
     return {
         "proposal_log_likelihood": mixture.score(split.test),

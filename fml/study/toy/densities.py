@@ -13,12 +13,14 @@ from torch.distributions import Distribution, Normal
 import fml
 from fml.data.toy import TARGETS, Target, cell_area, grid, quadrature_log_partition, uniform_proposal
 from fml.data.uci import Split
-from fml.energy.fit import EnergyFit
-from fml.energy.proposal import Proposal
+from fml.estimation.fitted import EnergyFit
+from fml.estimation.problem import Problem
 from fml.networks import FourierNetwork
+from fml.proposals.given import GivenProposal
 from fml.runtime import choose
 from fml.study.baselines import fit_flow
 from fml.study.normalisers import check_normaliser
+from fml.study.protocol import fit_as_published
 from fml.study.run import Case, stopwatch
 from fml.training import Update, adam, cosine, train
 
@@ -58,7 +60,7 @@ def fit_density(method: str, rows: Tensor, proposal: Distribution, steps: int, r
     energy = NetworkEnergy(rows.shape[1], proposal).to(rows.device)
     if method == "exact-mle":
         return Density.of(_by_quadrature(energy, training, validation, proposal, steps))
-    fit = fml.fit_energy(
+    fit = fit_as_published(
         energy,
         training,
         proposal,
@@ -68,7 +70,6 @@ def fit_density(method: str, rows: Tensor, proposal: Distribution, steps: int, r
         proposal_samples=PROPOSAL_SAMPLES,
         learning_rate=rate or SLOWER_RATES.get(method, LEARNING_RATE),
         validation=validation,
-        progress=False,
     )
     return Density.of(fit)
 
@@ -84,7 +85,7 @@ def measure(case: Case, count: int, steps: int, hais_chains: int = 0) -> tuple[d
         log_z = quadrature_log_partition(fit.energy, case.device)
         log_prob = partial(_normalised, fit.energy, log_z)
         if hais_chains:
-            metrics |= check_normaliser(fit, proposal, None, hais_chains, None) | {"log_z_quadrature": log_z}
+            metrics |= check_normaliser(fit, proposal, proposal, None, hais_chains, None) | {"log_z_quadrature": log_z}
             if "log_z_importance" in metrics:
                 metrics["log_z_error"] = abs(metrics["log_z_importance"] - log_z)
     log_density = log_prob(grid().to(case.device)).cpu()
@@ -97,7 +98,7 @@ class NetworkEnergy(nn.Module):
     def __init__(self, columns: int, proposal: Distribution) -> None:
         super().__init__()
         self.network = FourierNetwork(columns, HIDDEN, FREQUENCY * math.sqrt(2 / columns))
-        self.base = None if Proposal(proposal).bounds()[0].isfinite().all() else proposal
+        self.base = None if GivenProposal(proposal).domain.low.isfinite().all() else proposal
 
     def forward(self, rows: Tensor) -> Tensor:
         energies = self.network(rows).squeeze(-1)
@@ -123,7 +124,8 @@ def _by_quadrature(
 
     def loss(step: int) -> Tensor:
         shifted = lattice + spacing * (torch.rand(2, device=rows.device) - 0.5)
-        return energy(rows[torch.randint(len(rows), (BATCH_SIZE,))]).mean() + (-energy(shifted)).logsumexp(0)
+        batch = rows[torch.randint(len(rows), (BATCH_SIZE,), device=rows.device)]
+        return energy(batch).mean() + (-energy(shifted)).logsumexp(0)
 
     history = train(
         energy,
@@ -133,7 +135,8 @@ def _by_quadrature(
         validate=lambda: float(energy(validation).mean() + (-energy(lattice)).logsumexp(0)),
         progress=False,
     )
-    return EnergyFit(energy.requires_grad_(False), Proposal(proposal, energy), history, None, 0)
+    given = GivenProposal(proposal, rows)
+    return EnergyFit(Problem(energy, given.domain, rows, None), given, history, 0, adapt=False)
 
 
 def _kernel_estimate(rows: Tensor) -> Density:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution, Independent, Normal
 
-import fml
 from fml.energy.weights import PoorProposalError
 from fml.runtime import choose
+from fml.study.protocol import fit_as_published
 from fml.study.run import Case, stopwatch
 from fml.study.toy import PROPOSAL_WIDTHS
 from fml.study.toy.densities import fit_density
@@ -42,7 +42,7 @@ def stress(case: Case, columns: int, count: int, steps: int) -> dict[str, float]
     energy = GaussianEnergy(columns, width).to(case.device)
     rows, diverged = torch.randn(count, columns), False
     try:
-        fml.fit_energy(energy, rows, _gaussian(columns, width, case), case.method, steps=steps, progress=False)
+        fit_as_published(energy, rows, _gaussian(columns, width, case), case.method, steps=steps)
     except TrainingDivergedError:
         diverged = True
     return {

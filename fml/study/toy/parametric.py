@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import fml
 from fml.data.toy import TARGETS, ParametricEnergy, grid, uniform_proposal
 from fml.runtime import choose
+from fml.study.protocol import fit_as_published
 from fml.study.run import Case
 from fml.training import Schedule, constant
 
@@ -21,8 +21,8 @@ def estimate(case: Case, count: int, **options: Any) -> ParametricEnergy:
     if case.method == "exact-mle":
         return exact_fit(case, count)
     energy, rows = _problem(case, count)
-    options = {"batch_size": min(count, 4096), "progress": False} | options
-    fml.fit_energy(energy, rows, uniform_proposal(case.device), case.method, **options)
+    options = {"batch_size": min(count, 4096)} | options
+    fit_as_published(energy, rows, uniform_proposal(case.device), case.method, **options)
     return energy
 
 
@@ -60,17 +60,17 @@ def sgd_distances(case: Case, count: int, marks: Sequence[int]) -> dict[int, flo
         if step in marks:
             distances[step] = energy.distance(optimum)
 
-    fml.fit_energy(
+    fit_as_published(
         energy,
         rows,
         uniform_proposal(case.device),
+        "fml",
         steps=max(marks),
         proposal_samples=256,
         learning_rate=SGD_RATE,
         schedule=choose("method", case.method, SCHEDULES),
         optimizer=torch.optim.SGD,
         on_step=note,
-        progress=False,
     )
     return distances
 

@@ -14,6 +14,7 @@ from fml.data.uci import Floats, Split
 from fml.runtime import choose
 from fml.study.baselines import fit_flow, fit_validated_mixture, flow_log_prob
 from fml.study.normalisers import check_normaliser
+from fml.study.protocol import fit_as_published
 from fml.study.run import Case, stopwatch
 from fml.study.uci.energy import MixtureProposal, on_a_gaussian, on_the_mixture
 from fml.study.uci.maf import fit_maf
@@ -85,7 +86,7 @@ def _paper_recipe(
     potential, draws = (on_a_gaussian if bare else on_the_mixture)(proposal, rows, case.device)
     warmup: dict[str, Any] = {"dual_warmup": DUAL_WARMUP} if method == "fml" else {}
     with stopwatch() as watch:
-        fit = fml.fit_energy(
+        fit = fit_as_published(
             potential,
             rows,
             draws,
@@ -98,14 +99,15 @@ def _paper_recipe(
             optimizer=partial(torch.optim.Adam, fused=True),
             validation=validation,
             patience=budget.patience,
-            progress=False,
             **warmup,
         )
-    metrics = check_normaliser(fit, potential.base, budget.importance_samples, budget.hais_chains, budget.hais_steps)
+    metrics = check_normaliser(
+        fit, draws, potential.base, budget.importance_samples, budget.hais_chains, budget.hais_steps
+    )
     metrics["fit_seconds"] = watch.seconds + float(proposal["seconds"])
     # Both estimates err low when they miss mass, so the higher one gives the safer likelihood.
     if estimates := [metrics[name] for name in ("log_z_importance", "log_z_hais") if name in metrics]:
-        energies = fit.energy(fit.proposal.as_rows(split.test, "test rows"))
+        energies = fit.energy(fit.domain.as_rows(split.test, "test rows"))
         metrics["log_likelihood"] = -float(energies.mean()) - max(estimates)
     return metrics
 

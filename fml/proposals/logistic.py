@@ -1,10 +1,11 @@
-"""The log density of a mixture of logistics, with its gradient written out: it is most of a fit's time."""
+"""Logistic densities and masses. A mixture's gradient is written out, because it is most of a fit's time."""
 
 import math
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 NEGLIGIBLE = -40.0  # Relative log weights stop here, well before slow subnormal floats.
 LOG2_E = math.log2(math.e)  # exp2 is several times faster than exp in some CPU builds.
@@ -15,10 +16,19 @@ def logistic_mixture_log_prob(
 ) -> Tensor:
     """log Σ softmax(logits) · Logistic(targets; means, precisions) · slopes, over views and components.
 
-    The first three are (networks, views, components, n), and carry gradients. Each view is a different
-    transform of the same cell: `targets` and `log_slopes` are (networks, views, 1, n).
+    The first three are (networks, views, components, n). Each view is a different transform of the same
+    cell: `targets` and `log_slopes` are (networks, views, 1, n). All but `log_slopes` carry gradients.
     """
     return _LogisticMixture.apply(logits, means, log_precisions, targets, log_slopes)
+
+
+def log_interval_mass(lower: Tensor, width: Tensor, open_below: Tensor, open_above: Tensor) -> Tensor:
+    """The standard logistic's log mass from `lower` to `lower + width`, or on to infinity where an end is open.
+
+    Written as a product, it stays exact far out in a tail and for a very narrow cell.
+    """
+    below, above = logsigmoid(lower + width).masked_fill(open_above, 0), logsigmoid(-lower).masked_fill(open_below, 0)
+    return below + above + (-torch.expm1(-width)).log().masked_fill(open_below | open_above, 0)
 
 
 class _LogisticMixture(torch.autograd.Function):
@@ -39,14 +49,16 @@ class _LogisticMixture(torch.autograd.Function):
         return (evidence / total).log_().add_(posterior_shift).sub_(prior_shift).flatten(0, 2)
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor | None, None]:
         precisions, residuals, sigmoids, posterior, evidence, prior, total = ctx.saved_tensors
         gradient = upstream[0][:, None, None]
         responsibility = posterior * (gradient / evidence)
         pull = (sigmoids - 0.5).copysign_(residuals).mul_(responsibility).mul_(2)
         for_logits = torch.addcmul(responsibility, prior, gradient / total, value=-1)
         for_precisions = responsibility.addcmul_(pull, residuals, value=-1)
-        return for_logits, pull.mul_(precisions), for_precisions, None, None
+        for_means = pull.mul_(precisions)
+        for_targets = -for_means.sum(2, keepdim=True) if ctx.needs_input_grad[3] else None
+        return for_logits, for_means, for_precisions, for_targets, None
 
 
 def _shifted_exp(values: Tensor) -> tuple[Tensor, Tensor]:

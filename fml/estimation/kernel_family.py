@@ -9,13 +9,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Distribution
 
-from fml.energy.fit import EnergyFit, covered_rows
-from fml.energy.objectives import edge_margin, edge_weights
-from fml.energy.proposal import Proposal
+from fml.estimation.fitted import EnergyFit
+from fml.estimation.inputs import require_covered
+from fml.estimation.objectives import BOXES, edge_margin, edge_weights
+from fml.estimation.problem import Problem
 from fml.fenchel import log_mean_exp
-from fml.runtime import require_counts, seeded
+from fml.proposals.given import DistributionLike, GivenProposal
+from fml.randomness import make_generator, next_seed, shuffled
+from fml.runtime import require_counts
 from fml.training import History
 
 BANDWIDTHS = (0.12, 0.2, 0.35, 0.6, 1.0, 2.0)  # In standard deviations of the data, times √(columns / 2).
@@ -30,44 +32,48 @@ class KernelEnergy(nn.Module):
     bandwidth: Tensor
     coefficients: Tensor
 
-    def __init__(self, centres: Tensor, bandwidth: Tensor, coefficients: Tensor, base: Proposal) -> None:
+    def __init__(self, centres: Tensor, bandwidth: Tensor, coefficients: Tensor, base: GivenProposal) -> None:
         super().__init__()
         self.base = base
         for name, tensor in {"centres": centres, "bandwidth": bandwidth, "coefficients": coefficients}.items():
             self.register_buffer(name, tensor)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return -_kernel(rows, self.centres, self.bandwidth) @ self.coefficients - self.base.log_prob(rows)
+        return -_kernel(rows, self.centres, self.bandwidth) @ self.coefficients - self.base.row_log_prob(rows)
 
 
 def fit_kernel_family(
-    data: Any, proposal: Distribution, validation: Any, *, centres: int = 500, random_state: int | None = None
+    data: Any, proposal: DistributionLike, validation: Any, *, centres: int = 500, random_state: int | None = None
 ) -> EnergyFit:
     """Fit with `proposal` as the base density q. The `validation` rows choose the bandwidth and penalty."""
     require_counts(centres=centres)
-    with seeded(random_state):
-        base = Proposal(proposal)
-        rows, held_out = covered_rows(base, data, "data"), covered_rows(base, validation, "validation")
-        chosen, draws = rows[torch.randperm(len(rows))[:centres]], base.sample(VALIDATION_DRAWS)[0]
-        seed = int(torch.randint(2**31, ()))
+    base = GivenProposal(proposal)
+    base.domain.require("The kernel family", *BOXES)
+    rng = make_generator(random_state, base.domain.device)
+    rows, held_out = base.domain.as_rows(data, "data"), base.domain.as_rows(validation, "validation")
+    base.domain.require_inside(held_out, "validation", "the proposal's support")
+    base.domain.require_inside(rows, "data", "the proposal's support")
+    require_covered(Problem(base, base.domain, rows, None), base, rng)
+    chosen, draws = rows[shuffled(rng, len(rows))[:centres]], base.sample_rows(VALIDATION_DRAWS, rng)
     candidates = []
     for factor in BANDWIDTHS:
-        bandwidth = factor * math.sqrt(base.columns / 2) * rows.std(0)
+        bandwidth = factor * math.sqrt(base.domain.columns / 2) * rows.std(0)
         solutions = _solve(rows, chosen, bandwidth, base).to(rows)
         on_held_out, on_draws = ((_kernel(part, chosen, bandwidth) @ solutions).T for part in (held_out, draws))
         scores = (on_held_out.mean(1) - log_mean_exp(on_draws)).nan_to_num(-math.inf)
         candidates.append((float(scores.max()), KernelEnergy(chosen, bandwidth, solutions[:, scores.argmax()], base)))
-    return EnergyFit(max(candidates, key=lambda pair: pair[0])[1], base, History(), None, seed)
+    best = max(candidates, key=lambda pair: pair[0])[1]
+    return EnergyFit(Problem(best, base.domain, rows, None), base, History(), next_seed(rng), adapt=False)
 
 
-def _solve(rows: Tensor, centres: Tensor, bandwidth: Tensor, base: Proposal) -> Tensor:
+def _solve(rows: Tensor, centres: Tensor, bandwidth: Tensor, base: GivenProposal) -> Tensor:
     """Coefficients (centres, penalties) that minimise the objective of `ScoreMatching` plus λ‖f‖² / 2."""
     with torch.enable_grad():
         leaf = rows.clone().requires_grad_()
-        weights = edge_weights(leaf, *base.bounds(), edge_margin(rows))
+        weights = edge_weights(leaf, base.domain.low, base.domain.high, edge_margin(rows))
         (weight_slopes,) = torch.autograd.grad(weights.sum(), leaf)
         # Adding zero times the rows gives a flat base density a gradient.
-        (base_score,) = torch.autograd.grad(base.log_prob(leaf).sum() + 0 * leaf.sum(), leaf)
+        (base_score,) = torch.autograd.grad(base.row_log_prob(leaf).sum() + 0 * leaf.sum(), leaf)
     per_row = torch.stack([rows, weights.detach(), weight_slopes + weights.detach() * base_score]).double()
     centres, bandwidth = centres.double(), bandwidth.double()
     quadratic, linear = centres.new_zeros(len(centres), len(centres)), centres.new_zeros(len(centres))

@@ -1,0 +1,1 @@
+"""Where rows live, and the free coordinates in which proposals and kernels work."""

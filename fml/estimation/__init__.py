@@ -1,0 +1,1 @@
+"""Fitting an energy to data, and the inference that follows."""

@@ -1,0 +1,81 @@
+"""The matched start: parameters at which the energy is as close as it can be to a proposal fitted to the data.
+
+From an arbitrary start the first importance weights are degenerate. Minimising the variance of ψ + log q needs none.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from torch import Generator, Tensor
+from torch.nn.functional import huber_loss
+
+from fml.energy.target import energies_of
+from fml.estimation.information import Metric, moments
+from fml.estimation.pool import Pool
+from fml.estimation.problem import Problem
+from fml.estimation.steps import Limits, damped_step, step
+from fml.proposals.base import Proposal, take
+from fml.randomness import indices, normal
+from fml.training import Update, adam, cosine, train
+
+MAX_ROUNDS = 200
+NETWORK_STEPS, NETWORK_BATCH = 300, 256
+
+
+def match_parameters(problem: Problem, proposal: Proposal, rng: Generator) -> Metric | None:
+    """By Gauss-Newton rounds. A linear model's metric stays true, and is returned."""
+    size = max(4096, 4 * problem.size)
+    pool = Pool.draw(problem, proposal, size, rng, least_draws=4)
+    used = pool.typical & pool.log_weights().isfinite()
+    weights = used / used.sum(-1, keepdim=True).clamp_min(1).double()
+
+    def evaluate() -> tuple[float, Callable[[], Tensor]]:
+        errors = -pool.log_weights().masked_fill(~used, 0)
+        errors = errors - (weights * errors).sum(-1, keepdim=True)
+        slopes = (weights * errors).flatten() / len(errors)
+        value = float(slopes @ errors.flatten()) / 2
+        return value if math.isfinite(value) else math.inf, partial(problem.gradient, pool.rows, pool.context, slopes)
+
+    metric = Metric.of(moments(pool, weights, size), problem.domain.dtype)
+    if problem.is_linear:
+        step(problem, evaluate, metric, Limits(math.inf, 0.01, 10))
+        return metric
+    _leave_saddle(problem, pool, metric, rng)
+    misfit = evaluate()[0]
+    for number in range(MAX_ROUNDS):
+        before, found = misfit, moments(pool, weights, size)
+        misfit = damped_step(problem, evaluate, found, None, Limits(math.inf, 0.01, 2), misfit).value
+        if number > 2 and misfit > 0.98 * before:
+            break
+    return None
+
+
+def _leave_saddle(problem: Problem, pool: Pool, metric: Metric, rng: Generator) -> None:
+    """Equal components or zero weights are a saddle that no gradient leaves, so they get a nudge."""
+    theta = problem.theta
+    nudge = metric.null @ normal(rng, metric.null.shape[1]).double()
+    if nudge.any():
+        problem.theta = theta + 0.1 * nudge / nudge.abs().max()
+        if not math.isfinite(pool.loss(pool.log_weights())):
+            problem.theta = theta
+
+
+def match_network(problem: Problem, proposal: Proposal, learning_rate: float, rng: Generator) -> None:
+    """By Adam, on pairs of draws that share a context. Draws from the tails teach a bare network to grow there."""
+    pool = Pool.draw(problem, proposal, NETWORK_STEPS * NETWORK_BATCH // 4, rng, least_draws=4)
+    groups, draws = pool.log_probs.shape
+    usable = (pool.log_weights().isfinite() & (pool.log_probs > pool.log_probs.median(-1, True).values - 20)).flatten()
+
+    def next_batch(step: int) -> Tensor:
+        pairs = draws * indices(rng, groups, NETWORK_BATCH // 2, 1) + indices(rng, draws, NETWORK_BATCH // 2, 2)
+        return pairs[usable[pairs].all(-1)].flatten()
+
+    def loss(index: Tensor) -> Tensor:
+        errors = (
+            energies_of(problem.energy, pool.rows[index], take(pool.context, index)) + pool.log_probs.flatten()[index]
+        )
+        return huber_loss(errors[::2], errors[1::2])
+
+    update = Update(loss, adam(problem.parameters.values(), learning_rate), 10.0)
+    train(problem.energy, [update], NETWORK_STEPS, next_batch=next_batch, schedule=cosine, progress=False)

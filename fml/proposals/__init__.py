@@ -1,0 +1,1 @@
+"""Normalised densities over a domain's points, which can be drawn from and, some of them, can learn."""
