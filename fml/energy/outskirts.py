@@ -50,7 +50,8 @@ def search_outskirts(
 
     def bounds(means: Tensor, log_widths: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         points = means + lines * log_widths.exp() * noise
-        entropy = (log_widths + math.log(2 * math.pi * math.e) / 2) @ lines.double()
+        # Each draw's own -log r, in place of the entropy, cancels most of the noise.
+        entropy = (log_widths + (math.log(2 * math.pi) + noise.square()) / 2) @ lines.double()
         return entropy - target.potential(points.flatten(0, 1)).view(points.shape[:2]), points
 
     def noise(draws: int) -> Tensor:
@@ -67,9 +68,7 @@ def search_outskirts(
         means, log_widths = state
     with torch.no_grad():
         values, points = bounds(means, log_widths, noise(MEASURING_DRAWS))
-    log_masses = (values.mean(0) - 3 * values.std(0) / math.sqrt(MEASURING_DRAWS)).nan_to_num(
-        -math.inf, None, -math.inf
-    )
+    log_masses = (values.mean(0) - values.std(0)).nan_to_num(-math.inf, None, -math.inf)
     reach = ((means - centre).abs() + lines * log_widths.exp()) / unit
     far = torch.where(logs, reach.exp(), reach).amax(1) > FARTHEST
     log_partition = max(log_partition, float(log_masses.masked_fill(far | counts.any(), -math.inf).max()))

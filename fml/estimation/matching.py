@@ -10,16 +10,20 @@ from functools import partial
 from torch import Generator, Tensor
 from torch.nn.functional import huber_loss
 
+from fml.domains.domain import LINES
 from fml.energy.target import energies_of
 from fml.estimation.information import Metric, moments
 from fml.estimation.pool import Pool
 from fml.estimation.problem import Problem
+from fml.estimation.pseudo_likelihood import PseudoLikelihood
 from fml.estimation.steps import Limits, damped_step, step
 from fml.proposals.base import Proposal, take
 from fml.randomness import indices, normal
 from fml.training import Update, adam, cosine, train
 
-MAX_ROUNDS = 200
+MAX_ROUNDS, PATIENCE = 200, 3
+DAMPINGS = (10.0, 0.3, 0.01, 1e-4, 1e-6, 0.0)  # In units of the misfit.
+MAX_RESTARTED_PARAMETERS = 40
 NETWORK_STEPS, NETWORK_BATCH = 300, 256
 
 
@@ -35,20 +39,34 @@ def match_parameters(problem: Problem, proposal: Proposal, rng: Generator) -> Me
         errors = errors - (weights * errors).sum(-1, keepdim=True)
         slopes = (weights * errors).flatten() / len(errors)
         value = float(slopes @ errors.flatten()) / 2
-        return value if math.isfinite(value) else math.inf, partial(problem.gradient, pool.rows, pool.context, slopes)
+        return value, partial(problem.gradient, pool.rows, pool.context, slopes)
 
     metric = Metric.of(moments(pool, weights, size), problem.domain.dtype)
     if problem.is_linear:
         step(problem, evaluate, metric, Limits(math.inf, 0.01, 10))
         return metric
     _leave_saddle(problem, pool, metric, rng)
-    misfit = evaluate()[0]
-    for number in range(MAX_ROUNDS):
-        before, found = misfit, moments(pool, weights, size)
-        misfit = damped_step(problem, evaluate, found, None, Limits(math.inf, 0.01, 2), misfit).value
-        if number > 2 and misfit > 0.98 * before:
-            break
+    start, misfits = problem.theta, [evaluate()[0]]
+    while len(misfits) < MAX_ROUNDS and not (len(misfits) > PATIENCE and misfits[-1] >= 0.98 * misfits[-1 - PATIENCE]):
+        found, dampings = moments(pool, weights, size), [misfits[-1] * damping for damping in DAMPINGS]
+        misfits.append(damped_step(problem, evaluate, found, None, Limits(math.inf, 0.01, 2), dampings).value)
+    if problem.domain.mask(*LINES).any():
+        _take_second_opinion(PseudoLikelihood(problem, rng), start)
     return None
+
+
+def _take_second_opinion(pseudo: PseudoLikelihood, start: Tensor) -> None:
+    """Rescue a match that spills. Where it is cheap, also climb from the user's start, and keep the better end."""
+    problem = pseudo.problem
+    if pseudo.spills():
+        pseudo.maximise()
+    if problem.size <= MAX_RESTARTED_PARAMETERS:
+        matched, loss = problem.theta, pseudo.loss()
+        problem.theta = start
+        # A step across zero can land in another family, as a negative shape turns a Weibull into a Fréchet.
+        pseudo.maximise(keep_signs=True)
+        if not pseudo.loss() < loss - pseudo.noise:
+            problem.theta = matched
 
 
 def _leave_saddle(problem: Problem, pool: Pool, metric: Metric, rng: Generator) -> None:

@@ -106,7 +106,7 @@ class Newton:
             # The metric bounds the change in the energies for a linear model alone.
             within = problem.is_linear or _typical_change(now, log_weights) < 2 * RADIUS
             value = pool.loss(now) if within else math.inf
-            return value if math.isfinite(value) else math.inf, partial(pool.gap, now)
+            return value, partial(pool.gap, now)
 
         tolerance = TOLERANCE / math.sqrt(len(problem.rows)) if log_weights.numel() >= MIN_LAST_POOL else 0.02
         limits = Limits(RADIUS, tolerance, ITERATIONS)
@@ -118,7 +118,7 @@ class Newton:
             self.metric = Metric.of(found, problem.domain.dtype, gap)
             result = step(problem, evaluate, self.metric, limits)
             if not (problem.is_linear or result.converged or result.position.norm() > 0.5 * RADIUS):
-                result = damped_step(problem, evaluate, found, gap, limits._replace(iterations=ITERATIONS // 4), 1.0)
+                result = damped_step(problem, evaluate, found, gap, limits._replace(iterations=ITERATIONS // 4))
         self.losses.append(result.value)
         return result
 

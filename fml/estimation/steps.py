@@ -1,6 +1,7 @@
 """One second-order step in the parameters, for any objective that is a function of the energies."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from fml.estimation.descent import Descent, descend
 from fml.estimation.information import Metric, Moments
 from fml.estimation.problem import Problem
 
+MAX_LEAP = 1.0
 DAMPINGS = (100.0, 1.0, 1e-2, 1e-4, 1e-8, 0.0)
 
 Evaluate = Callable[[], tuple[float, Callable[[], Tensor]]]
@@ -33,16 +35,21 @@ def step(problem: Problem, evaluate: Evaluate, metric: Metric, limits: Limits) -
 
 
 def damped_step(
-    problem: Problem, evaluate: Evaluate, found: Moments, gap: Tensor | None, limits: Limits, scale: float
+    problem: Problem,
+    evaluate: Evaluate,
+    found: Moments,
+    gap: Tensor | None,
+    limits: Limits,
+    dampings: Sequence[float] = DAMPINGS,
 ) -> Descent:
     """Levenberg and Marquardt's remedy for a nonlinear model, whose metric can call a huge step a small one.
 
-    Dampings are in units of `scale`. A lighter one is taken only if it gains clearly more.
+    Each damping is lighter than the last, and is taken only if it gains clearly more.
     """
     theta, start = problem.theta, evaluate()[0]
     best: tuple[Descent, Tensor] | None = None
-    for damping in DAMPINGS:
-        metric = Metric.of(found, problem.domain.dtype, gap, damping * scale / (1 + theta.abs()).square())
+    for damping in dampings:
+        metric = Metric.of(found, problem.domain.dtype, gap, damping / (1 + theta.abs()).square())
         result = step(problem, evaluate, metric, limits)
         if best is None or result.value < best[0].value - 0.1 * (start - best[0].value):
             best = result, problem.theta
@@ -55,6 +62,10 @@ def damped_step(
 def _at(
     problem: Problem, evaluate: Evaluate, theta: Tensor, basis: Tensor, position: Tensor
 ) -> tuple[float, Callable[[], Tensor]]:
-    problem.theta = theta + basis @ position
+    change = basis @ position
+    # A parameter that hardly matters now, such as a faint component's mean, must not be thrown to where it never will.
+    if not problem.is_linear and (change.abs() > MAX_LEAP * (1 + theta.abs())).any():
+        return math.inf, position.clone
+    problem.theta = theta + change
     value, gradient = evaluate()
-    return value, lambda: gradient() @ basis
+    return value if math.isfinite(value) else math.inf, lambda: gradient() @ basis

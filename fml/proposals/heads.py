@@ -16,6 +16,7 @@ from fml.randomness import uniform
 
 COMPONENTS = 4
 LOG_SCALE_LIMIT = 12.0
+FARTHEST = 1e15  # In scales. No draw reaches this far.
 
 
 class Head(ABC):
@@ -84,13 +85,14 @@ class LogisticHead(Head):
 
     def log_prob(self, outputs: Tensor, cells: Tensor) -> Tensor:
         shift, log_scale, cauchy_share, components = self.parts(outputs)
-        standard = ((cells.float() - shift) * (-log_scale).exp()).clamp(-1e18, 1e18)
+        standard = ((cells.clamp(-1e30, 1e30).float() - shift) * (-log_scale).exp()).clamp(-FARTHEST, FARTHEST)
         targets = standard[:, None, None]
         logits, means, log_precisions = (part.unsqueeze(1) for part in components)
         body = logistic_mixture_log_prob(logits, means, log_precisions, targets, targets.new_zeros(()))
         # The Cauchy term has polynomial tails, so the sum cannot underflow and needs no logsumexp.
         cauchy = 1 / (math.pi * (1 + standard.square()))
-        return (torch.lerp(body.clamp_min(-80).exp(), cauchy, cauchy_share) + 1e-37).log() - log_scale
+        log_probs = (torch.lerp(body.clamp_min(-100).exp(), cauchy, cauchy_share) + 1e-44).log() - log_scale
+        return log_probs.masked_fill(standard.abs() == FARTHEST, -1e30)
 
     def sample(self, outputs: Tensor, rng: Generator) -> Tensor:
         shift, log_scale, cauchy_share, (logits, means, log_precisions) = self.parts(outputs)

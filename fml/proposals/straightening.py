@@ -113,7 +113,6 @@ def _sparse_whitening(covariance: Tensor, ridge: float, count: float) -> Tensor:
 
 
 def _soften(logs: Tensor) -> tuple[Tensor, Tensor]:
-    logs = logs.clamp_max(200)
-    ratios = logs.clamp_min(-30).exp()
+    ratios = logs.clamp(-30, 600).exp()
     log_slopes = (ratios / -torch.expm1(-ratios)).log()
     return logs + ratios - log_slopes, log_slopes

@@ -63,7 +63,7 @@ def test_a_network_learns_a_conditional_density(formula):
     energy.network = mlp(2, (48, 48), 1)
     options = {"domain": constraints.interval(-5, 5), "validation": (truth.sample(), context), "steps": 800}
     fit, rows = fml.fit_energy(energy, truth.sample(), context=context, random_state=0, **options), truth.sample()
-    assert fit.log_prob(rows, context).mean() == pytest.approx(truth.log_prob(rows).mean(), abs=0.07)
+    assert fit.log_prob(rows, context).mean() == pytest.approx(truth.log_prob(rows).mean().item(), abs=0.07)
     assert stats.kstest(truth.cdf(fit.sample(1, 0, context=context)[:, 0])[:, 0], "uniform").statistic < 0.05
     for mistake in (lambda: fit.log_partition, lambda: fit.sample(3), lambda: fit.log_prob(rows, context[:2])):
         with pytest.raises(ValueError, match="context"):

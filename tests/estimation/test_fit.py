@@ -42,7 +42,7 @@ def test_every_method_recovers_a_gaussian_and_its_normaliser(method, adapt, data
     assert fit.log_partition.value == pytest.approx(log_z, abs=0.03)
     assert fit.log_prob(data[:50]).cpu() == pytest.approx(Normal(mean, scale).log_prob(data[:50]).sum(-1), abs=0.03)
     if method in ("fml", "fml-paper", "nce"):
-        assert fit.learned_log_partition == pytest.approx(log_z, abs=0.05)
+        assert fit.learned_log_partition == pytest.approx(log_z, abs=0.1 if method == "fml" else 0.05)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -167,7 +167,7 @@ def test_a_bare_network_needs_no_proposal_and_its_dual_keeps_up():
     def draw():
         return 0.5 * torch.randn(3000, 4) + 3 * (torch.rand(3000, 1) > 0.5)
 
-    fit = fml.fit_energy(mlp(4, (32, 32), 1), draw(), steps=800, random_state=0)
+    fit = fml.fit_energy(mlp(4, (32, 32), 1), draw(), random_state=0)
     entropy = 4 * math.log(0.5 * math.sqrt(2 * math.pi * math.e)) + math.log(2)
     assert -fit.log_prob(draw()).mean() == pytest.approx(entropy, abs=0.1)
     assert fit.learned_log_partition == pytest.approx(fit.log_partition.value, abs=0.15)

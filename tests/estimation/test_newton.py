@@ -87,11 +87,12 @@ def test_a_non_negative_graphical_model_is_no_worse_than_score_matching(formula)
     "draw",
     [
         lambda: torch.randn(500, 3) * torch.tensor([1e3, 1e-3, 1]) + torch.tensor([1e4, 0.5, -50]),
+        lambda: 1e-4 * torch.randn(500, 3),
         lambda: torch.randn(8, 3),
         lambda: 0.1 * torch.randn(2000, 3) + 5 * (torch.rand(2000, 3) > 0.5),
         lambda: d.StudentT(2.5).sample((2000, 3)),
     ],
-    ids=["wild scales", "eight rows", "two clusters", "heavy tails"],
+    ids=["wild scales", "tiny", "eight rows", "two clusters", "heavy tails"],
 )
 def test_a_gaussian_from_a_poor_start_on_data_that_are_not_like_it(draw, formula):
     rows, start = draw(), torch.zeros(3)
@@ -102,6 +103,21 @@ def test_a_gaussian_from_a_poor_start_on_data_that_are_not_like_it(draw, formula
     assert fit.standard_error_of(lambda m: m.log_scale.exp()) == pytest.approx(
         rows.std(0, correction=0) / math.sqrt(2 * len(rows)), rel=0.15
     )
+
+
+def test_a_cholesky_factor_of_nearly_collinear_columns(formula):
+    rows = torch.randn(2000, 6) * torch.tensor([5, 3, 2, 1, 1, 0.005]) @ torch.linalg.qr(torch.randn(6, 6)).Q
+    energy = formula(lambda m, x: (x @ m.factor.tril()).square().sum(-1) / 2, factor=torch.eye(6))
+    fml.fit_energy(energy, rows, random_state=0)
+    assert (rows @ energy.factor.detach().tril()).std(0) == pytest.approx(torch.ones(6), abs=0.02)
+
+
+def test_a_weibull_is_not_taken_for_the_frechet_that_a_negative_shape_gives(formula):
+    rows = d.Weibull(100.0, 3.0).sample((2000, 1))
+    shape, _, scale = stats.weibull_min.fit(rows, floc=0)
+    energy = formula(lambda m, x: (x / m.log_scale.exp()) ** m.shape - (m.shape - 1) * x.log(), log_scale=0, shape=1)
+    fit = fml.fit_energy(energy, rows, domain=constraints.positive, random_state=0)
+    assert_within_an_error(fit, shape=shape, log_scale=math.log(scale))
 
 
 def test_columns_of_different_kinds(formula):
@@ -182,7 +198,7 @@ def test_an_energy_that_branches_on_its_rows_still_gets_its_errors(formula):
     energy = formula(lambda m, x: m.theta * (x[:, 0] == 2) if x.max() >= 0 else None, theta=0.0)
     fit, share = fml.fit_energy(energy, rows, d.Categorical(torch.ones(3)), random_state=0), (rows == 2).double().mean()
     assert_within_an_error(fit, theta=-(2 * share / (1 - share)).log())
-    assert fit.standard_errors["theta"].item() == pytest.approx((300 * share * (1 - share)) ** -0.5, rel=0.1)
+    assert fit.standard_errors["theta"].item() == pytest.approx(float(300 * share * (1 - share)) ** -0.5, rel=0.1)
 
 
 @pytest.mark.parametrize("powers", [[1], [1, 2, 3]])

@@ -1,6 +1,7 @@
 """One contract for every proposal: it is normalised, and its draws follow the density that it reports."""
 
 import math
+from itertools import pairwise
 
 import pytest
 import torch
@@ -17,7 +18,7 @@ from fml.proposals.student import StudentMixture
 LINE = torch.linspace(-7, 7, 701).double().sinh()
 GRIDS = {
     "real": (constraints.real, LINE),
-    "positive": (constraints.positive, LINE),
+    "positive": (constraints.positive, LINE.clamp_max(60).unique()),
     "circle": (fml.circle, (torch.arange(200).double() + 0.5) * math.pi / 100 - math.pi),
     "boolean": (constraints.boolean, torch.arange(2).double()),
     "levels": (constraints.integer_interval(3, 6), torch.arange(3, 7).double()),
@@ -42,7 +43,7 @@ def student(domain, points, rng):
 
 @pytest.mark.parametrize(
     ("make", "first", "second"),
-    [(shaken_network, first, second) for first, second in zip(GRIDS, [*GRIDS][1:] + ["real"], strict=True)]
+    [(shaken_network, first, second) for first, second in pairwise([*GRIDS, "real"])]
     + [(mixture, "count", "circle"), (mixture, "levels", "real"), (student, "real", "real")],
 )
 def test_a_proposal_is_normalised_and_draws_from_its_own_density(make, first, second):

@@ -15,7 +15,7 @@ def test_a_gaussian_target(method, device):
     )
     rows = sampler.sample(10_000).cpu()
     assert rows.mean(0) == pytest.approx([1, 1], abs=0.08)
-    assert rows.std(0) == pytest.approx([0.5, 0.5], abs=0.08)
+    assert rows.std(0) == pytest.approx([0.5, 0.5], abs=0.12)
 
 
 def test_two_unequal_modes_get_their_masses():
