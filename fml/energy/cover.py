@@ -16,6 +16,7 @@ from fml.proposals.autoregressive import Autoregressive
 from fml.proposals.base import Mixture, Proposal
 from fml.proposals.learning import BATCH_SIZE, Anchors, approach, fit_points
 from fml.proposals.student import StudentMixture
+from fml.randomness import indices
 
 PILOT_DRAWS = 8192
 GOOD_SHARE, USABLE_SHARE = 0.3, 0.005
@@ -56,6 +57,7 @@ class Cover:
     def __init__(self, target: Target, start: Proposal, rng: Generator, bar: tqdm) -> None:
         self.target, self.start, self.rng, self.bar = target, start, rng, bar
         self.populations: list[Population] = []
+        self.heaviest: list[Tensor] = []
         self.student: StudentMixture | None = None
         self.network: Autoregressive | None = None
         self.proposal, self.pilot = start, self._try(start)
@@ -96,6 +98,10 @@ class Cover:
             self._approach(self.network, ROUNDS[0] // 2, 0.1)
         elif self.student is not None:
             self._refine_student(2, 3)
+
+    def note_heaviest(self, points: Tensor, log_weights: Tensor) -> None:
+        """The heaviest draws mark the thin edges of the proposal, and later lessons dwell on them."""
+        self.heaviest.append(points[log_weights.topk(math.ceil(len(points) / 1000)).indices])
 
     def strengthen(self) -> None:
         """Learn more, after a heavy tail or a little unseen mass has shown."""
@@ -140,7 +146,11 @@ class Cover:
 
     def _approach(self, network: Autoregressive, steps: int, speed: float) -> float:
         """Returns the spread of the network's log weights, which shows progress before their effective share does."""
-        approach(network, self.target.potential, Anchors(self.anchors), steps, self.rng, speed)
+        anchors = self.anchors
+        if self.heaviest:
+            heaviest = torch.cat(self.heaviest)
+            anchors = torch.cat([anchors, heaviest[indices(self.rng, len(heaviest), len(anchors))]])
+        approach(network, self.target.potential, Anchors(anchors), steps, self.rng, speed)
         self.bar.update(steps * BATCH_SIZE)
         return spread_of(self._mix()[-1].log_weights)
 

@@ -36,7 +36,8 @@ WIDENING, WIDTHS = 10.0, (3.0, 10.0, 30.0, 3.0, 10.0, 3.0)
 MAX_WIDENINGS = 4
 MIN_SAMPLES, MAX_SAMPLES = 100_000, 1_000_000
 WANTED_MARGIN = 0.007
-ATTEMPTS = 3
+TAIL_TOLERANCES = (0.0007, 0.0015, 0.02)
+"""The mass that a heavy tail may hide at each attempt. While more learning may still remove it, hardly any."""
 SAMPLE_BLOCK, MAX_DRAWS_PER_SAMPLE, MAX_REPEATED = 8192, 32, 0.002
 
 
@@ -71,14 +72,15 @@ class Normaliser:
         cover, last_run = self._settle()
         self._require_precision(cover.pilot)
         if budget.method != "hais" and cover.usable:
-            for attempt in range(ATTEMPTS):
+            for tolerance in TAIL_TOLERANCES:
                 try:
                     first = self._half(cover, budget)
+                    normal_estimate(first, "importance", 2 * tolerance)
                     cover.refine(last_run)
-                    result = pooled([first, self._half(cover, budget)], "importance")
+                    result = pooled([first, self._half(cover, budget)], "importance", tolerance)
                     return replace(result, upper=result.upper + UNSEEN_TOLERANCE), self.sampler_of(cover.proposal)
                 except PoorProposalError:
-                    if attempt < ATTEMPTS - 1:
+                    if tolerance < TAIL_TOLERANCES[-1]:
                         cover.strengthen()
                     elif budget.method == "importance":
                         raise
@@ -179,13 +181,16 @@ class Normaliser:
             )
 
     def _half(self, cover: Cover, budget: Budget) -> Tensor:
-        return self._weigh(cover.proposal, math.ceil(budget.draws(cover.pilot.share) / 2))
+        return self._weigh(cover.proposal, math.ceil(budget.draws(cover.pilot.share) / 2), cover)
 
-    def _weigh(self, proposal: Proposal, count: int) -> Tensor:
+    def _weigh(self, proposal: Proposal, count: int, cover: Cover | None = None) -> Tensor:
         parts = []
         for part in chunks(count, 32_768):
-            parts.append(self.target.log_weights(*proposal.sample(part.stop - part.start, self.rng)))
-            self.bar.update(part.stop - part.start)
+            points, log_probs = proposal.sample(part.stop - part.start, self.rng)
+            parts.append(self.target.log_weights(points, log_probs))
+            self.bar.update(len(points))
+            if cover is not None:
+                cover.note_heaviest(points, parts[-1])
         return torch.cat(parts)
 
     def sampler_of(self, proposal: Proposal) -> "Sampler":

@@ -51,11 +51,12 @@ def resample(log_weights: Tensor, count: int, rng: Generator) -> Tensor:
     return torch.searchsorted(cumulative, marks * cumulative[-1])[shuffled(rng, count)]
 
 
-def normal_estimate(log_weights: Tensor, method: str) -> LogPartition:
+def normal_estimate(log_weights: Tensor, method: str, tolerance: float = NEGLIGIBLE_MASS) -> LogPartition:
     """log Z with a central-limit interval, if the weights are tame enough for that limit to apply.
 
     A run that has not yet met its largest weights looks precise and is too low. So the upper limit also allows for the
     mass that the weights' tail, at the heavy end of its own uncertainty, would put beyond the largest one seen.
+    A tail that may have no variance is refused, unless that mass is a share of at most `tolerance`.
     """
     log_weights = log_weights.double().cpu()
     count, effective = len(log_weights), effective_sample_size(log_weights)
@@ -70,7 +71,7 @@ def normal_estimate(log_weights: Tensor, method: str) -> LogPartition:
     margin = NORMAL_95 * math.sqrt(max(count / effective - 1, 0) / (count - 1)) + 1e-6 * (1 + abs(value))
     shape, largest = _heaviest_tail(log_weights), float(log_weights.softmax(0).max()) - 1 / count
     unseen = largest * shape / (1 - shape)
-    if shape > MAX_TAIL_SHAPE and unseen > max(margin / 4, NEGLIGIBLE_MASS):
+    if shape > MAX_TAIL_SHAPE and unseen > max(margin / 4, tolerance):
         raise PoorProposalError(
             f"The proposal is too poor to estimate log Z: the weights may have a tail of Pareto shape {shape:.2f}, "
             f"so unseen draws would dominate their average. {advice}"
@@ -83,9 +84,9 @@ def is_tame(log_weights: Tensor) -> bool:
     return tail_shape(log_weights.cpu()) < MAX_TAIL_SHAPE + 0.1 or float(log_weights.softmax(0).max()) < NEGLIGIBLE_MASS
 
 
-def pooled(runs: list[Tensor], method: str) -> LogPartition:
+def pooled(runs: list[Tensor], method: str, tolerance: float = NEGLIGIBLE_MASS) -> LogPartition:
     """One estimate from the log weights of two runs. If they differ by more than chance, the interval says so."""
-    estimate = normal_estimate(torch.cat(runs), method)
+    estimate = normal_estimate(torch.cat(runs), method, tolerance)
     first, second = (float(log_mean_exp(run)) for run in runs)
     within, between = estimate.value - estimate.lower, NORMAL_95 * abs(first - second) / 2
     if between > 5 * within + NEGLIGIBLE_MASS:

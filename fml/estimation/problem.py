@@ -83,8 +83,22 @@ class Problem:
         """∇ψ of each row, (n, parameters)."""
         if self._vectorises:
             return self._vectorised_jacobian(rows, context)
-        one = self.theta.new_ones(1)
-        return torch.stack([self.gradient(rows[row], take(context, row), one) for row in chunks(len(rows), 1)])
+        return torch.cat([self._batched_jacobian(rows[part], take(context, part)) for part in chunks(len(rows), 32)])
+
+    def _batched_jacobian(self, rows: Tensor, context: Tensor | None) -> Tensor:
+        """The forward pass is an ordinary one, and so takes any energy. The cost is the square of the rows."""
+        with torch.enable_grad():
+            values = energies_of(self.energy, rows, context)
+            identity = torch.eye(len(rows), dtype=values.dtype, device=values.device)
+            parameters = list(self.parameters.values())
+            parts = torch.autograd.grad(values, parameters, identity, allow_unused=True, is_grads_batched=True)
+        return torch.cat(
+            [
+                identity.new_zeros(len(rows), value.numel()) if part is None else part.reshape(len(rows), -1)
+                for part, value in zip(parts, parameters, strict=True)
+            ],
+            1,
+        ).double()
 
     @cached_property
     def _vectorises(self) -> bool:

@@ -21,10 +21,8 @@ from fml.proposals.learning import repeated
 from fml.proposals.straightening import robust_scale
 from fml.randomness import indices
 
-NODES, REACH = (
-    32,
-    3.55,
-)  # The nodes are even in asinh(asinh(x)): fine among the data, and reaching 10^7 of their spreads.
+NODES, REACH = 32, 3.55
+"""The nodes are even in asinh(asinh(x)): fine among the data, and reaching 10^7 of their spreads."""
 ROWS_PER_DIRECTION, MAX_ROUNDS = 32, 200
 MAX_SPILL = 0.05
 
@@ -94,10 +92,7 @@ def _grids(problem: Problem, rng: Generator) -> tuple[Pool, int]:
 
     rows, log_volumes = problem.domain.to_rows(moved)
     log_probs = -(nodes.cosh() * nodes.sinh().cosh()).log() - log_volumes.view_as(nodes)
-    typical, context = (
-        nodes.sinh().sinh().abs() < 2 * places.abs().amax(1, keepdim=True)[way],
-        take(problem.context, chosen),
-    )
-    return Pool(problem, rows, repeated(context, NODES), log_probs, typical, problem.rows[chosen], context), len(
-        directions
-    )
+    typical = nodes.sinh().sinh().abs() < 2 * places.abs().amax(1, keepdim=True)[way]
+    context = take(problem.context, chosen)
+    pool = Pool(problem, rows, repeated(context, NODES), log_probs, typical, problem.rows[chosen], context)
+    return pool, len(directions)
