@@ -44,7 +44,15 @@ def fit_policy(batch_size: int) -> object:
 
 
 def fit_energy(rows: int) -> object:
-    return fml.fit_energy(mlp(2, [64, 64], 1), torch.randn(5000, 2), PROPOSAL, steps=STEPS, proposal_samples=rows)
+    return fml.fit_energy(
+        mlp(2, [64, 64], 1),
+        torch.randn(5000, 2),
+        PROPOSAL,
+        "fml-paper",
+        adapt=False,
+        steps=STEPS,
+        proposal_samples=rows,
+    )
 
 
 CALLS: dict[str, tuple[int, Callable[[int], object]]] = {
@@ -52,9 +60,12 @@ CALLS: dict[str, tuple[int, Callable[[int], object]]] = {
     "fit_kernel_family, rows": (500, lambda n: fml.fit_kernel_family(torch.randn(n, 2), PROPOSAL, torch.randn(200, 2))),
     "log_partition by importance, draws": (
         10**5,
-        lambda n: fml.log_partition(quartic, PROPOSAL, "importance", samples=n),
+        lambda n: fml.log_partition(quartic, PROPOSAL, "importance", adapt=False, samples=n),
     ),
-    "log_partition by HAIS, chains": (500, lambda n: fml.log_partition(quartic, PROPOSAL, "hais", chains=n)),
+    "log_partition by HAIS, chains": (
+        500,
+        lambda n: fml.log_partition(quartic, PROPOSAL, "hais", adapt=False, chains=n),
+    ),
     "fit_sampler, rows a step": (512, lambda n: fml.fit_sampler(quartic, PROPOSAL, steps=STEPS, batch_size=n)),
     "nonlinear_svgd, particles": (
         100,

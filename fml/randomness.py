@@ -34,7 +34,7 @@ def uniform(rng: Generator, *shape: int, dtype: torch.dtype = torch.float32) -> 
 
 
 def normal(rng: Generator, *shape: int) -> Tensor:
-    return torch.randn(shape, generator=rng, device=rng.device)
+    return torch.randn(shape, generator=rng, device=rng.device, dtype=torch.float32)
 
 
 def indices(rng: Generator, size: int, *shape: int) -> Tensor:

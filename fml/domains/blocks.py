@@ -218,6 +218,10 @@ class Uncharted(Block):
     def contains(self, rows: Tensor) -> Tensor:
         return self.support.check(rows.to(self.example)).to(rows.device).view(len(rows), -1).expand_as(rows)
 
+    def to_rows(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        rows = points.to(self.low)
+        return rows, self.contains(rows).all(-1).double().log()
+
 
 def wrapped(angles: Tensor) -> Tensor:
     return (angles + math.pi).remainder(2 * math.pi) - math.pi

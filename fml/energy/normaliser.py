@@ -69,6 +69,8 @@ class Normaliser:
 
         The upper limit allows for the little mass that this run could have overlooked.
         """
+        if not self.target.domain.charted:
+            return self.estimate_as_given(replace(budget, method="importance")), self.sampler_of(self.start)
         cover, last_run = self._settle()
         self._require_precision(cover.pilot)
         if budget.method != "hais" and cover.usable:
@@ -99,7 +101,7 @@ class Normaliser:
         return result, self.sampler_of(cover.proposal)
 
     def sampler(self) -> "Sampler":
-        return self.sampler_of(self._settle()[0].proposal)
+        return self.sampler_of(self._settle()[0].proposal if self.target.domain.charted else self.start)
 
     def estimate_as_given(self, budget: Budget) -> LogPartition:
         """From the start alone, with quick checks for an infinite Z and for mass that a wide draw can find."""

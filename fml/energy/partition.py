@@ -66,8 +66,6 @@ def log_partition(
     with _searching(energy, proposal, domain, columns, kernel, random_state, progress) as normaliser:
         if not adapt and not isinstance(normaliser.start, GivenProposal):
             raise ValueError("adapt=False needs a proposal whose support is the domain.")
-        if not normaliser.target.domain.charted:
-            return normaliser.estimate_as_given(Budget("importance", samples))
         return normaliser.estimate(budget)[0] if adapt else normaliser.estimate_as_given(budget)
 
 

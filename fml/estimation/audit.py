@@ -25,7 +25,9 @@ def hidden_mass(problem: Problem, proposal: Proposal, rng: Generator, bar: tqdm,
     Raises:
         NotIntegrableError: if that mass is infinite.
     """
-    found = []
+    found: list[Anchors] = []
+    if not problem.domain.charted:
+        return found
     for number, context in enumerate(_telling_contexts(problem)):
         target = problem.target if context is None else problem.target.at(context)
         start = proposal if context is None else AtContext(proposal, context)

@@ -90,6 +90,7 @@ def fit_energy(
             leaves the energy at its last good state.
 
     Example:
+        >>> import fml
         >>> class VonMises(nn.Module):
         ...     def __init__(self):
         ...         super().__init__()

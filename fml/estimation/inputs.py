@@ -32,6 +32,7 @@ def checked_problem(
         raise ValueError(f"data has {len(rows)} row, and a fit needs at least {MIN_ROWS}.")
     if domain is None and given is None:
         _refuse_discrete_columns(rows)
+    _refuse_constant_columns(rows, space)
     with evaluating(energy):
         problem.require_finite_energies()
         _require_periodic(problem)
@@ -78,12 +79,19 @@ def _refuse_discrete_columns(rows: torch.Tensor) -> None:
         )
 
 
+def _refuse_constant_columns(rows: torch.Tensor, domain: Domain) -> None:
+    names = [block.name for block in domain.blocks for _ in range(block.columns)]
+    for column in (rows == rows[0]).all(0).nonzero()[:, 0].tolist():
+        if len(rows) >= TELLING_ROWS and names[column] not in ("discrete", "one-hot", "uncharted"):
+            raise ValueError(f"Column {column} of data is constant, so no density can describe it. Leave it out.")
+
+
 @torch.no_grad()
 def _require_periodic(problem: Problem) -> None:
     """Draws lie between -π and π, so an energy that tells them from the data's own angles would be fitted wrongly."""
     if "circle" in problem.domain.names:
         rows, context = problem.rows[:256], take(problem.context, slice(256))
-        wrapped = problem.domain.to_rows(problem.anchors.points[:256])[0]
+        wrapped = problem.domain.to_rows(problem.domain.to_points(rows))[0]
         before, after = (problem.target.energies(each, context) for each in (rows, wrapped))
         if not torch.allclose(before, after, rtol=1e-3, atol=1e-2):
             raise ValueError(

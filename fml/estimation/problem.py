@@ -14,6 +14,7 @@ from fml.proposals.learning import Anchors
 
 LAYERS = (nn.Linear, nn.Bilinear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.RNNBase, nn.MultiheadAttention)
 MAX_LINEAR_PARAMETERS, MAX_NONLINEAR_PARAMETERS = 6000, 1000
+EDGE_GAP = 5.0
 
 
 class NotConvergedError(ValueError):
@@ -29,7 +30,10 @@ class Problem:
 
     @cached_property
     def anchors(self) -> Anchors:
-        return Anchors(self.domain.to_points(self.rows), self.context)
+        """The data as points. A cell on an edge, such as a rounded zero, would be at infinity, and is drawn in."""
+        points = self.domain.to_points(self.rows)
+        lifted = torch.where(self.domain.mask("log", "logit"), _drawn_in(points), points)
+        return Anchors(torch.where(self.domain.mask("logit"), -_drawn_in(-lifted), lifted), self.context)
 
     @property
     def theta(self) -> Tensor:
@@ -143,3 +147,11 @@ class Problem:
         slack = torch.where(self.domain.mask("count"), slack + 2, slack)
         # A logarithm's range is mostly its lower tail, and half of that would multiply the largest value many times.
         return low - slack, high + torch.where(self.domain.mask("log"), slack.clamp_max(0.5), slack)
+
+
+def _drawn_in(points: Tensor) -> Tensor:
+    """Where an axis's lowest value lies far below the rest, spread its copies just below the next lowest."""
+    is_lowest = points == points.amin(0)
+    next_lowest = points.masked_fill(is_lowest, math.inf).amin(0)
+    stranded = is_lowest & (next_lowest - points > EDGE_GAP) & next_lowest.isfinite()
+    return torch.where(stranded, next_lowest + (is_lowest.cumsum(0) / (is_lowest.sum(0) + 1)).log(), points)

@@ -32,8 +32,8 @@ class Conditionals(nn.Module):
         (columns, outputs), inputs = start.shape, gains.shape[1]
         self.input_weight = nn.Parameter(pad(0.5 * normal(rng, columns, hidden, inputs), (0, 0, 0, cells.head.linear)))
         self.input_bias = nn.Parameter(0.5 * normal(rng, columns, hidden, 1))
-        self.output_weight = nn.Parameter(start.new_zeros(columns, outputs, hidden))
-        self.output_bias = nn.Parameter(start.unsqueeze(-1))
+        self.output_weight = nn.Parameter(gains.new_zeros(columns, outputs, hidden))
+        self.output_bias = nn.Parameter(start.float().unsqueeze(-1))
 
     def forward(self, inputs: Tensor, which: slice = ALL) -> Tensor:
         """Outputs, (columns, outputs, n), from the first inputs, (inputs, n)."""
@@ -160,7 +160,7 @@ class Autoregressive(Proposal):
 
     def _features(self, values: Tensor, leading: Tensor) -> Tensor:
         parts = [cells.features(values[positions]).flatten(0, 1) for cells, positions in self.groups]
-        return torch.cat([leading.float(), *parts])[self.input_order].clamp(-INPUT_LIMIT, INPUT_LIMIT)
+        return torch.cat([leading.float(), *parts]).float()[self.input_order].clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
 
 def _gains(features: Tensor, owner: Tensor, count: float) -> Tensor:

@@ -28,12 +28,9 @@ class Proposal(nn.Module, ABC):
 
 
 class Mixture(Proposal):
-    shares: Tensor
-
     def __init__(self, members: Sequence[Proposal], shares: Tensor) -> None:
         super().__init__()
-        self.members, self._modules["parts"] = list(members), nn.ModuleList(members)
-        self.register_buffer("shares", shares.double() / shares.sum())
+        self.members, self.shares = list(members), shares.double() / shares.sum()
 
     @torch.no_grad()
     def sample(self, count: int, rng: Generator, context: Tensor | None = None) -> tuple[Tensor, Tensor]:

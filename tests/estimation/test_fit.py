@@ -128,6 +128,7 @@ def test_validation_rows_stop_a_network_from_memorising():
         ({"data": torch.ones(1, 2)}, "at least 2"),
         ({"data": torch.eye(40)[:, :2], "proposal": None}, "domain=constraints.boolean"),
         ({"domain": constraints.boolean}, "outside the domain, first row 0"),
+        ({"data": torch.ones(40, 2)}, "Column 0 of data is constant"),
         ({"domain": "real"}, "must be a constraint"),
         ({"domain": 3 * [constraints.real]}, "describes 3 columns"),
         ({"domain": constraints.positive_definite}, "not supported"),

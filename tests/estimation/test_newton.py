@@ -120,6 +120,33 @@ def test_a_weibull_is_not_taken_for_the_frechet_that_a_negative_shape_gives(form
     assert_within_an_error(fit, shape=shape, log_scale=math.log(scale))
 
 
+def test_rounded_rows_that_lie_on_the_edge_of_the_domain():
+    model, theta = truth = instance("non-negative", 10)
+    rows = truth.sample(2000, 0).round(decimals=1)
+    exact = model.maximum_likelihood(rows, theta)
+    assert_within_an_error(fml.fit_energy(model, rows, domain=model.domain, random_state=0), theta=exact)
+
+
+def test_a_support_that_only_its_proposal_can_serve(formula):
+    rows = d.Multinomial(6, torch.tensor([0.2, 0.3, 0.5])).sample((500,))
+    energy = formula(lambda m, x: (x + 1).lgamma().sum(-1) - x[:, 1:] @ m.logits, logits=torch.zeros(2))
+    fit = fml.fit_energy(energy, rows, d.Multinomial(6, torch.ones(3)), random_state=0)
+    assert_within_an_error(fit, logits=(rows.mean(0)[1:] / rows.mean(0)[0]).log())
+    assert (fit.sample(100).sum(1) == 6).all()
+
+
+def test_double_precision_as_the_default(formula):
+    torch.set_default_dtype(torch.float64)
+    try:
+        rows = torch.stack([torch.randn(500), torch.randint(3, (500,))], 1)
+        energy = formula(lambda m, x: (x[:, 0] - m.mean).square() / 2, mean=0).double()
+        fit = fml.fit_energy(energy, rows, domain=[constraints.real, constraints.integer_interval(0, 2)])
+        assert fit.log_partition.value == pytest.approx(math.log(3 * math.sqrt(2 * math.pi)), abs=0.01)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert_within_an_error(fit, mean=rows[:, 0].mean())
+
+
 def test_columns_of_different_kinds(formula):
     flag = (torch.rand(3000) < 0.3).float()
     waits, shares, counts = (

@@ -43,7 +43,7 @@ def test_the_user_overrides_the_scale_which_overrides_the_defaults(root):
 def test_code_inputs_follow_imports_and_lazy_names(root, monkeypatch):
     monkeypatch.chdir(root)
     uci, toy = (set(notebook_sources(root / "notebooks" / name)) for name in ("uci.ipynb", "toy-bias.ipynb"))
-    assert {"fml/fenchel.py", "fml/energy/hais.py"} <= uci & toy
+    assert {"fml/fenchel.py", "fml/energy/weights.py"} <= uci & toy
     assert "fml/density/correction.py" in uci - toy
     assert "fml/training.py" not in module_sources("fml.study.uci.prepare")
 
