@@ -114,7 +114,7 @@ def test_a_cholesky_factor_of_nearly_collinear_columns(formula):
 
 def test_a_weibull_is_not_taken_for_the_frechet_that_a_negative_shape_gives(formula):
     rows = d.Weibull(100.0, 3.0).sample((2000, 1))
-    shape, _, scale = stats.weibull_min.fit(rows, floc=0)
+    shape, _, scale = stats.weibull_min.fit(rows[:, 0].double().numpy(), floc=0)
     energy = formula(lambda m, x: (x / m.log_scale.exp()) ** m.shape - (m.shape - 1) * x.log(), log_scale=0, shape=1)
     fit = fml.fit_energy(energy, rows, domain=constraints.positive, random_state=0)
     assert_within_an_error(fit, shape=shape, log_scale=math.log(scale))
