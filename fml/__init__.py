@@ -13,7 +13,7 @@ HOME_MODULES = {
     "FenchelDensity": "fml.density.estimator",
     "LogPartition": "fml.energy.weights",
     "NotConvergedError": "fml.estimation.problem",
-    "NotIntegrableError": "fml.energy.outskirts",
+    "NotIntegrableError": "fml.energy.probes",
     "PoorProposalError": "fml.energy.weights",
     "TrainingDivergedError": "fml.training",
     "circle": "fml.domains.constraints",
@@ -40,11 +40,11 @@ if TYPE_CHECKING:
     from fml.density.estimator import load as load
     from fml.domains.constraints import circle as circle
     from fml.domains.constraints import sphere as sphere
-    from fml.energy.outskirts import NotIntegrableError as NotIntegrableError
     from fml.energy.partition import Evidence as Evidence
     from fml.energy.partition import evidence as evidence
     from fml.energy.partition import log_partition as log_partition
     from fml.energy.partition import sample_energy as sample_energy
+    from fml.energy.probes import NotIntegrableError as NotIntegrableError
     from fml.energy.weights import LogPartition as LogPartition
     from fml.energy.weights import PoorProposalError as PoorProposalError
     from fml.estimation.fit import fit_energy as fit_energy

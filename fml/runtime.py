@@ -52,6 +52,11 @@ def progress_bar(wanted: bool, **options: Any) -> tqdm:
     return tqdm(delay=PROGRESS_DELAY, leave=False, disable=not shown, **options)
 
 
+def counting_draws(wanted: bool) -> tqdm:
+    """Progress for work whose length is not known ahead."""
+    return progress_bar(wanted, unit=" draws", unit_scale=True)
+
+
 @contextmanager
 def evaluating(model: object) -> Iterator[None]:
     """Switch off dropout and batch statistics inside the block, if `model` is a module."""

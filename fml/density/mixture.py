@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from fml.density.piecewise import PiecewiseLinear
 from fml.density.tensors import TensorModule
 from fml.proposals.base import pick
+from fml.proposals.clusters import seed_clusters
 
 SIZES = (1, 2, 4, 8, 16, 32)
 HOPELESS = 0.3  # Nats behind the best, at which a view is abandoned.
@@ -97,7 +98,7 @@ def select_mixture(
             break
         for view in views:
             values = view(coordinates)[0]
-            start = _maximise(values, _clusters(values, size, rng), observations)
+            start = _maximise(values, seed_clusters(values.T.cpu().contiguous(), size, rng).to(values), observations)
             member = MixtureMember(view, start if size == 1 else start.refined(values, observations, 25))
             candidates.append((float(member(held_out, given).mean()), member))
         score, best = max(candidates, key=itemgetter(0))
@@ -126,15 +127,3 @@ def _maximise(coordinates: Tensor, responsibilities: Tensor, observations: float
     covariance += 1e-5 * covariance * identity + 1e-8 * identity
     whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(covariance), identity, upper=False)
     return GaussianMixture(log_weights=(mass / mass.sum()).log(), means=means, whitening=whitening.float())
-
-
-def _clusters(coordinates: Tensor, size: int, rng: torch.Generator) -> Tensor:
-    """One-hot assignments, (size, n), to centres chosen by greedy k-means++."""
-    rows = coordinates.T.cpu().contiguous()
-    distances = [(rows - rows[0]).square().sum(1)]
-    nearest = distances[0]
-    for _ in range(1, size):
-        candidates = torch.cdist(rows[torch.multinomial(nearest + 1e-12, 4, True, generator=rng)], rows).square()
-        distances.append(candidates[candidates.minimum(nearest).sum(1).argmin()])
-        nearest = nearest.minimum(distances[-1])
-    return (torch.stack(distances) == nearest).to(coordinates)

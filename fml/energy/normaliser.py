@@ -1,4 +1,4 @@
-"""The search behind every checked log Z, and the samples that its proposal then gives.
+"""The search behind every checked log Z.
 
 Sequential Monte Carlo finds the mass and a heavy-tailed proposal is fitted to it. Independent runs from wider starts
 then look for mass that this proposal would miss, until one finds none. Only then are weights drawn.
@@ -12,10 +12,11 @@ import torch
 from torch import Generator, Tensor
 from tqdm import tqdm
 
+from fml.energy.adaptive import UNSEEN_TOLERANCE, AdaptiveProposal, Pilot
 from fml.energy.annealing import Annealer, Population
-from fml.energy.cover import UNSEEN_TOLERANCE, Cover, Pilot
 from fml.energy.kernels import Kernel, default_kernel
-from fml.energy.outskirts import is_flat, refuse_flat, search_outskirts
+from fml.energy.probes import is_flat, probe_far_mass, refuse_flat
+from fml.energy.sampler import Sampler
 from fml.energy.target import Target
 from fml.energy.weights import (
     NORMAL_95,
@@ -28,8 +29,6 @@ from fml.energy.weights import (
 )
 from fml.proposals.base import Proposal, chunks
 from fml.proposals.diffuse import Diffuse
-from fml.randomness import make_generator
-from fml.runtime import progress_bar, require_counts
 
 WIDENING, WIDTHS = 10.0, (3.0, 10.0, 30.0, 3.0, 10.0, 3.0)
 """Of each further run's start, in spreads of the mass found so far."""
@@ -38,7 +37,6 @@ MIN_SAMPLES, MAX_SAMPLES = 100_000, 1_000_000
 WANTED_MARGIN = 0.007
 TAIL_TOLERANCES = (0.0007, 0.0015, 0.02)
 """The mass that a heavy tail may hide at each attempt. While more learning may still remove it, hardly any."""
-SAMPLE_BLOCK, MAX_DRAWS_PER_SAMPLE, MAX_REPEATED = 8192, 32, 0.002
 
 
 @dataclass(frozen=True)
@@ -64,43 +62,43 @@ class Normaliser:
         self.starting_points = start.sample(1024, rng)[0]
         self.annealer = Annealer(target, kernel or default_kernel(target, self.starting_points), rng, bar)
 
-    def estimate(self, budget: Budget) -> tuple[LogPartition, "Sampler"]:
+    def estimate(self, budget: Budget) -> tuple[LogPartition, Sampler]:
         """Half of the weights are drawn before the proposal has seen the last run, and half after.
 
         The upper limit allows for the little mass that this run could have overlooked.
         """
         if not self.target.domain.charted:
             return self.estimate_as_given(replace(budget, method="importance")), self.sampler_of(self.start)
-        cover, last_run = self._settle()
-        self._require_precision(cover.pilot)
-        if budget.method != "hais" and cover.usable:
+        adaptive, last_run = self._settle()
+        self._require_precision(adaptive.pilot)
+        if budget.method != "hais" and adaptive.usable:
             for tolerance in TAIL_TOLERANCES:
                 try:
-                    first = self._half(cover, budget)
+                    first = self._half(adaptive, budget)
                     normal_estimate(first, "importance", 2 * tolerance)
-                    cover.refine(last_run)
-                    result = pooled([first, self._half(cover, budget)], "importance", tolerance)
-                    return replace(result, upper=result.upper + UNSEEN_TOLERANCE), self.sampler_of(cover.proposal)
+                    adaptive.refine(last_run)
+                    result = pooled([first, self._half(adaptive, budget)], "importance", tolerance)
+                    return replace(result, upper=result.upper + UNSEEN_TOLERANCE), self.sampler_of(adaptive.proposal)
                 except PoorProposalError:
                     if tolerance < TAIL_TOLERANCES[-1]:
-                        cover.strengthen()
+                        adaptive.strengthen()
                     elif budget.method == "importance":
                         raise
-        halves = [self.annealer.weigh(cover.proposal, math.ceil(budget.chains / 2), budget.steps)[1]]
-        if cover.usable:
-            cover.refine(last_run)
+        halves = [self.annealer.weigh(adaptive.proposal, math.ceil(budget.chains / 2), budget.steps)[1]]
+        if adaptive.usable:
+            adaptive.refine(last_run)
         else:
-            cover.absorb(last_run)
-        halves.append(self.annealer.weigh(cover.proposal, budget.chains // 2, budget.steps)[1])
+            adaptive.absorb(last_run)
+        halves.append(self.annealer.weigh(adaptive.proposal, budget.chains // 2, budget.steps)[1])
         result = pooled(halves, "hais")
-        if (highest := max(population.log_mass for population in cover.populations)) > result.upper + 5:
+        if (highest := max(population.log_mass for population in adaptive.populations)) > result.upper + 5:
             raise PoorProposalError(
                 f"Independent runs disagree on log Z, at {result.value:.2f} and {highest:.2f}: every proposal that "
                 "was tried is too poor. Give a better one, or reparameterise the model."
             )
-        return result, self.sampler_of(cover.proposal)
+        return result, self.sampler_of(adaptive.proposal)
 
-    def sampler(self) -> "Sampler":
+    def sampler(self) -> Sampler:
         return self.sampler_of(self._settle()[0].proposal if self.target.domain.charted else self.start)
 
     def estimate_as_given(self, budget: Budget) -> LogPartition:
@@ -124,8 +122,8 @@ class Normaliser:
             self._refuse_missed_mass(known, result)
         return result
 
-    def outskirts(self, known: Tensor, log_partition: float) -> list[Population]:
-        return search_outskirts(self.target, known, log_partition, self.rng, self._differentiable)
+    def far_mass(self, known: Tensor, log_partition: float) -> list[Population]:
+        return probe_far_mass(self.target, known, log_partition, self.rng, self._differentiable)
 
     def wider_run(self, known: Tensor, width: float) -> Population:
         return self.annealer.explore(Diffuse.around(self.target.domain, known, width))[0]
@@ -134,26 +132,29 @@ class Normaliser:
     def _differentiable(self) -> bool:
         return self.target.is_differentiable(self.starting_points)
 
-    def _settle(self) -> tuple[Cover, list[Population]]:
-        """A cover, and an independent run that it has not seen and that found nothing beyond its reach."""
+    def _settle(self) -> tuple[AdaptiveProposal, list[Population]]:
+        """A proposal, and an independent run that it has not seen and that found nothing beyond its reach."""
         self.bar.set_description("log Z: searching")
         if self._differentiable and not self.target.domain.mask("count").any():
-            self.outskirts(self.starting_points, -math.inf)  # The quickest way to learn that Z is infinite.
+            self.far_mass(self.starting_points, -math.inf)  # The quickest way to learn that Z is infinite.
         *runs, run = self._widening_runs()
-        cover, masses = Cover(self.target, self.start, self.rng, self.bar), [each.log_mass for each in runs]
-        far = self.outskirts(runs[-1].points, max(masses))
-        cover.absorb(runs)
+        adaptive, masses = (
+            AdaptiveProposal(self.target, self.start, self.rng, self.bar),
+            [each.log_mass for each in runs],
+        )
+        far = self.far_mass(runs[-1].points, max(masses))
+        adaptive.absorb(runs)
         for width in WIDTHS:
             masses.append(run.log_mass)
-            unseen = cover.unseen([run, *far])
-            if max(unseen) < UNSEEN_TOLERANCE or (not cover.usable and run.log_mass < max(masses[:-1]) + 3):
+            unseen = adaptive.unseen([run, *far])
+            if max(unseen) < UNSEEN_TOLERANCE or (not adaptive.usable and run.log_mass < max(masses[:-1]) + 3):
                 self.bar.set_description("log Z: weighing")
-                return cover, [run]
-            cover.absorb(
+                return adaptive, [run]
+            adaptive.absorb(
                 [run, *(probe for probe, mass in zip(far, unseen[1:], strict=True) if mass > UNSEEN_TOLERANCE)]
             )
-            far = self.outskirts(cover.anchors, max(cover.pilot.log_partition, *masses))
-            run = self.wider_run(cover.anchors, width)
+            far = self.far_mass(adaptive.anchors, max(adaptive.pilot.log_partition, *masses))
+            run = self.wider_run(adaptive.anchors, width)
         raise PoorProposalError(
             f"Each wider search finds mass that the last one missed: log Z is {', '.join(f'{m:.1f}' for m in masses)} "
             "in turn. Either exp(-energy) is not integrable, or every proposal tried is too poor for its many modes."
@@ -182,25 +183,25 @@ class Normaliser:
                 "precision, or a variable in which that edge is at zero."
             )
 
-    def _half(self, cover: Cover, budget: Budget) -> Tensor:
-        return self._weigh(cover.proposal, math.ceil(budget.draws(cover.pilot.share) / 2), cover)
+    def _half(self, adaptive: AdaptiveProposal, budget: Budget) -> Tensor:
+        return self._weigh(adaptive.proposal, math.ceil(budget.draws(adaptive.pilot.share) / 2), adaptive)
 
-    def _weigh(self, proposal: Proposal, count: int, cover: Cover | None = None) -> Tensor:
+    def _weigh(self, proposal: Proposal, count: int, adaptive: AdaptiveProposal | None = None) -> Tensor:
         parts = []
         for part in chunks(count, 32_768):
             points, log_probs = proposal.sample(part.stop - part.start, self.rng)
             parts.append(self.target.log_weights(points, log_probs))
             self.bar.update(len(points))
-            if cover is not None:
-                cover.note_heaviest(points, parts[-1])
+            if adaptive is not None:
+                adaptive.note_heaviest(points, parts[-1])
         return torch.cat(parts)
 
-    def sampler_of(self, proposal: Proposal) -> "Sampler":
+    def sampler_of(self, proposal: Proposal) -> Sampler:
         return Sampler(self.target, proposal, self.annealer.kernel)
 
     def _refuse_missed_mass(self, known: Tensor, estimate: LogPartition) -> None:
         """Weights say nothing about where the proposal never goes. Each wide draw's share is capped to steady them."""
-        log_masses = [probe.log_mass for probe in self.outskirts(known, estimate.upper)]
+        log_masses = [probe.log_mass for probe in self.far_mass(known, estimate.upper)]
         for width in (2.0, 10.0):
             wide = Diffuse.around(self.target.domain, self.starting_points, width)
             shares = ((self._weigh(wide, 8192) - estimate.upper).exp() / 8192).clamp_max(0.02)
@@ -211,38 +212,3 @@ class Normaliser:
                 f"The proposal is too poor to estimate log Z: it gives {estimate.value:.2f}, but a wider search finds "
                 f"mass worth at least {max(log_masses):.2f}. Leave adapt on, or use a proposal that covers every mode."
             )
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """Resampling from so many weighted draws that hardly any is used twice; failing that, sequential Monte Carlo."""
-
-    target: Target
-    proposal: Proposal
-    kernel: Kernel
-
-    def draw(self, count: int, random_state: int | None) -> Tensor:
-        require_counts(count=count)
-        with torch.no_grad(), progress_bar(True, unit=" draws", unit_scale=True) as bar:
-            return self.sample(count, make_generator(random_state, self.target.domain.device), bar)
-
-    def sample(self, count: int, rng: Generator, bar: tqdm) -> Tensor:
-        blocks = [self._block(part.stop - part.start, rng, bar) for part in chunks(count, SAMPLE_BLOCK)]
-        return self.target.domain.to_rows(torch.cat(blocks))[0]
-
-    def _block(self, count: int, rng: Generator, bar: tqdm) -> Tensor:
-        points, log_weights = self._weighed(max(2 * count, 4096), rng, bar)
-        # A few rows deserve as rich a pool as several hundred.
-        marks = max(count, 500)
-        while len(points) < MAX_DRAWS_PER_SAMPLE * max(count, 2048):
-            if (marks * log_weights.softmax(0) - 1).clamp_min(0).sum() < MAX_REPEATED * marks:
-                return points[resample(log_weights, count, rng)]
-            more = self._weighed(len(points) // 2, rng, bar)
-            points, log_weights = torch.cat([points, more[0]]), torch.cat([log_weights, more[1]])
-        population, _ = Annealer(self.target, self.kernel, rng, bar).explore(self.proposal, max(count, 2048))
-        return population.points[:count]
-
-    def _weighed(self, count: int, rng: Generator, bar: tqdm) -> tuple[Tensor, Tensor]:
-        bar.update(count)
-        points, log_probs = self.proposal.sample(count, rng)
-        return points, self.target.log_weights(points, log_probs)

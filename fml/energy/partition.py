@@ -11,13 +11,14 @@ from torch.distributions import constraints
 from fml.domains.constraints import DomainLike
 from fml.domains.domain import Domain
 from fml.energy.kernels import Kernel
-from fml.energy.normaliser import MIN_SAMPLES, Budget, Normaliser, Sampler
+from fml.energy.normaliser import MIN_SAMPLES, Budget, Normaliser
+from fml.energy.sampler import Sampler
 from fml.energy.target import Energy, Target, energies_of
 from fml.energy.weights import LogPartition
 from fml.proposals.diffuse import Diffuse
 from fml.proposals.given import DistributionLike, GivenProposal
 from fml.randomness import make_generator
-from fml.runtime import choose, evaluating, first_tensor, keep_freed_memory, progress_bar, require_counts
+from fml.runtime import choose, counting_draws, evaluating, first_tensor, keep_freed_memory, require_counts
 
 
 def log_partition(
@@ -164,7 +165,7 @@ def _searching(
     keep_freed_memory()
     space, given = domain_and_start(proposal, domain, columns, first_tensor(energy) if like is None else like)
     target, rng = Target(energy, space), make_generator(random_state, space.device)
-    with evaluating(energy), torch.no_grad(), progress_bar(progress, unit=" draws", unit_scale=True) as bar:
+    with evaluating(energy), torch.no_grad(), counting_draws(progress) as bar:
         start = Diffuse.standard(space) if given is None else given
         target.require_defined(start.sample(1024, rng)[0], "starting draws")
         yield Normaliser(target, start, kernel, rng, bar)

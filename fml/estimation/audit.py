@@ -6,9 +6,9 @@ import torch
 from torch import Generator, Tensor
 from tqdm import tqdm
 
-from fml.energy.cover import UNSEEN_TOLERANCE, Pilot, unseen_mass
+from fml.energy.adaptive import UNSEEN_TOLERANCE, Pilot, unseen_mass
 from fml.energy.normaliser import WIDENING, Normaliser
-from fml.energy.outskirts import is_flat, refuse_flat
+from fml.energy.probes import is_flat, refuse_flat
 from fml.energy.weights import resample
 from fml.estimation.problem import Problem
 from fml.proposals.base import AtContext, Proposal
@@ -20,7 +20,7 @@ CONTEXTS = 4
 
 
 def hidden_mass(problem: Problem, proposal: Proposal, rng: Generator, bar: tqdm, wide: bool = True) -> list[Anchors]:
-    """Points where the model has mass that the proposal misses. Without `wide`, only the outskirts are searched.
+    """Points where the model has mass that the proposal misses. Without `wide`, only the far probes are sent.
 
     Raises:
         NotIntegrableError: if that mass is infinite.
@@ -36,7 +36,7 @@ def hidden_mass(problem: Problem, proposal: Proposal, rng: Generator, bar: tqdm,
         pilot = Pilot(points, target.log_weights(points, log_probs))
         ordinary = pilot.log_weights.masked_fill(~problem.typical(points), -math.inf)
         known = points[resample(ordinary / 2, 1024, rng)] if ordinary.isfinite().any() else points
-        populations = normaliser.outskirts(known, min(pilot.log_partition, Pilot(points, ordinary).log_partition + 5))
+        populations = normaliser.far_mass(known, min(pilot.log_partition, Pilot(points, ordinary).log_partition + 5))
         if wide and number < 2:
             populations.append(normaliser.wider_run(known, WIDENING))
             if is_flat(target, populations[-1].points):

@@ -18,7 +18,7 @@ from fml.estimation.stages import Stages
 from fml.estimation.stochastic import Training
 from fml.proposals.given import DistributionLike
 from fml.randomness import make_generator
-from fml.runtime import Device, choose, evaluating, keep_freed_memory, progress_bar, require_counts, resolve_device
+from fml.runtime import Device, choose, counting_draws, evaluating, keep_freed_memory, require_counts, resolve_device
 from fml.training import Schedule, adam, cosine
 
 METHODS: dict[str, type[objectives.Objective]] = {
@@ -147,7 +147,7 @@ def fit_energy(
         progress,
         options,
     )
-    with progress_bar(progress, unit=" draws", unit_scale=True) as bar:
+    with counting_draws(progress) as bar:
         stages = Stages(problem, given, adapt, small, rng, bar)
         if adapt:
             stages.match(learning_rate)

@@ -8,11 +8,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
 from fml.domains.domain import as_table
 from fml.energy.contexts import log_partitions_given, sample_given
 from fml.energy.kernels import default_kernel
-from fml.energy.normaliser import Budget, Normaliser, Sampler
+from fml.energy.normaliser import Budget, Normaliser
+from fml.energy.sampler import Sampler
 from fml.energy.target import Target
 from fml.energy.weights import NORMAL_95, LogPartition
 from fml.estimation import summary
@@ -20,7 +22,7 @@ from fml.estimation.inference import Inference
 from fml.estimation.problem import Problem
 from fml.proposals.base import AtContext, Proposal
 from fml.randomness import make_generator
-from fml.runtime import progress_bar, require_counts
+from fml.runtime import counting_draws, require_counts
 from fml.training import History
 
 AFFORDABLE_CELLS = 2e7  # Draws times columns, beyond the usual number, to make the log-likelihood precise.
@@ -225,5 +227,5 @@ class EnergyFit:
     def _rng(self) -> torch.Generator:
         return make_generator(self._seed, self.domain.device)
 
-    def _bar(self) -> Any:
-        return progress_bar(self._progress, unit=" draws", unit_scale=True)
+    def _bar(self) -> tqdm:
+        return counting_draws(self._progress)

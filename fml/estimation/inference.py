@@ -62,8 +62,9 @@ def _runaway_directions(pool: Pool, basis: Tensor) -> Tensor:
     problem, rank = pool.problem, basis.shape[1]
     if pool.context is not None or len(problem.rows) < 2 * rank + 10:
         return basis[:, :0]
+    everywhere = pool.typical.new_ones(1, len(problem.rows))
     for budget in sorted({min(len(problem.rows), 4 * rank + 1000), len(problem.rows)}):
-        of_data = moments(replace(pool, rows=problem.rows), basis.new_ones(1, len(problem.rows)), budget)
+        of_data = moments(replace(pool, rows=problem.rows, typical=everywhere), everywhere.double(), budget)
         relative = basis.T @ of_data.covariance @ basis
         if not torch.linalg.cholesky_ex(relative - MAX_RUNAWAY * torch.eye(rank).to(relative)).info:
             return basis[:, :0]

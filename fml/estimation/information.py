@@ -47,7 +47,9 @@ def moments(pool: Pool, weights: Tensor, budget: int, noise: bool = False) -> Mo
     for piece in pieces:
         rows, shares = index[piece].flatten(), chosen[piece].unsqueeze(-1)
         gradients = problem.jacobian(pool.rows[rows], take(pool.context, rows)).view(*shares.shape[:2], -1)
-        gradients = gradients.masked_fill_(~(shares > NEGLIGIBLE_WEIGHT), 0)
+        # Far from the data, a gradient may overflow through no fault of the energy's.
+        overflowed = ~gradients.sum(-1, keepdim=True).isfinite() & ~pool.typical.flatten()[rows].view_as(shares)
+        gradients = gradients.masked_fill_(overflowed | ~(shares > NEGLIGIBLE_WEIGHT), 0)
         squares += (shares.mT @ gradients.square()).sum((0, 1))
         if groups > 1 or centre is None:
             centre = shares.mT @ gradients / shares.sum(1, keepdim=True).clamp_min(1e-300)

@@ -10,29 +10,25 @@ from functools import partial
 from torch import Generator, Tensor
 from tqdm import tqdm
 
-from fml.energy.cover import spread_of
 from fml.energy.weights import PoorProposalError, is_tame
+from fml.estimation.adaptation import GOOD_SHARE, Adaptation
 from fml.estimation.audit import hidden_mass
 from fml.estimation.descent import Descent
 from fml.estimation.inference import Inference, infer
 from fml.estimation.information import Metric, moments
-from fml.estimation.pool import Pool, effective_sizes
+from fml.estimation.pool import Pool, effective_draws, effective_sizes
 from fml.estimation.problem import NotConvergedError, Problem
 from fml.estimation.steps import Limits, damped_step, step
 from fml.fenchel import log_mean_exp
-from fml.proposals.autoregressive import Autoregressive
 from fml.proposals.base import Proposal
-from fml.proposals.learning import Anchors, approach
-from fml.randomness import indices
+from fml.proposals.learning import Anchors
 
 DRAWS_PER_ROW = 25
 """Effective draws in the last pool. The Monte Carlo error is then a fifth of a standard error."""
 MIN_POOL, MIN_LAST_POOL, MAX_POOL, MAX_POOL_CELLS = 4096, 20_000, 2_000_000, 60_000_000
 RADIUS, ITERATIONS = 1.0, 40
 TOLERANCE = 0.05  # Of the step that remains, in standard errors.
-MAX_ROUNDS, MAX_LEAKS, MAX_UNTAME = 60, 10, 3
-GOOD_SHARE = 0.5
-FIRST_LESSON, LONGEST_LESSON, MAX_PROPOSAL_STEPS = 100, 1600, 10_000
+MAX_ROUNDS, MAX_LEAKS, MAX_TAIL_CHECKS, MAX_CONTEXT_CHECKS = 60, 10, 6, 3
 CHEAP_PARAMETERS = 300  # Up to here, a fresh metric costs less than the iterations that it saves.
 
 
@@ -41,13 +37,12 @@ class Newton:
 
     def __init__(self, problem: Problem, proposal: Proposal, metric: Metric | None, rng: Generator, bar: tqdm) -> None:
         self.problem, self.proposal, self.metric, self.rng, self.bar = problem, proposal, metric, rng, bar
-        self.anchors = problem.anchors
         self.losses: list[float] = []
         self.last_good: Tensor | None = None
         self.dual = math.nan
-        self.learns = isinstance(proposal, Autoregressive)
-        self.lesson, self.proposal_steps, self.stalled, self.untame = FIRST_LESSON, 0, not self.learns, 0
+        self.adaptation, self.tail_checks = Adaptation(problem, proposal, rng, bar), 0
         self.largest_pool = min(MAX_POOL, MAX_POOL_CELLS // problem.domain.columns)
+        # Effective draws: those that a step needs, and those that the last one should have.
         self.enough = max(200, 4 * problem.size)
         self.wanted = max(MIN_LAST_POOL, DRAWS_PER_ROW * len(problem.rows), 16 * problem.size)
 
@@ -59,47 +54,46 @@ class Newton:
             log_weights, inside = pool.log_weights(), False
             # Degenerate weights give no step, unless the model leaks mass far out, which a step may mend.
             leaking = self._leaks(pool, log_weights)
-            if stepped := leaking or self._effective(log_weights) >= self.enough:
+            if stepped := leaking or effective_draws(log_weights) >= self.enough:
                 inside = float(self._step(pool, log_weights).position.norm()) < 0.99 * RADIUS
                 log_weights = pool.log_weights()
-            effective = self._effective(log_weights)
+            effective = effective_draws(log_weights)
             healthy = effective >= self.enough
             if healthy:
                 self.last_good = self.problem.theta
             if last and inside and healthy and (inference := self._conclude(pool, log_weights)):
                 return inference
-            if not stepped and self.stalled and log_weights.numel() >= self.largest_pool:
+            if not stepped and self.adaptation.stalled and log_weights.numel() >= self.largest_pool:
                 break
             leaks += leaking
             if leaking and leaks % MAX_LEAKS == 0:
-                hidden_mass(self.problem, self.proposal, self.rng, self.bar, wide=False)
+                self._require_integrable()
             if healthy or not self._leaks(pool, log_weights) or leaks >= MAX_LEAKS:
-                share = effective / log_weights.numel()
-                if share < GOOD_SHARE:
-                    share = self._teach(share, log_weights, thoroughly=not stepped or inside)
-            last = inside and healthy and (share >= GOOD_SHARE or self.stalled)
-        hidden_mass(self.problem, self.proposal, self.rng, self.bar, wide=False)
+                share = self._adapt(log_weights, thoroughly=not stepped or inside)
+            last = inside and healthy and (share >= GOOD_SHARE or self.adaptation.stalled)
+        self._require_integrable()
         raise self._gap_error(pool, log_weights) if healthy else self._degeneracy_error(log_weights)
+
+    def _adapt(self, log_weights: Tensor, thoroughly: bool) -> float:
+        """Returns the effective share to expect of the next pool. A stalled proposal rests, if a large pool will do."""
+        share = effective_draws(log_weights) / log_weights.numel()
+        rests = self.adaptation.stalled and thoroughly and share * self.largest_pool > 4 * self.enough
+        return share if share >= GOOD_SHARE or rests else self.adaptation.follow(log_weights, thoroughly)
 
     def _leaks(self, pool: Pool, log_weights: Tensor) -> bool:
         far = log_weights.softmax(-1).masked_fill(pool.typical, 0).sum()
-        return bool(far > len(log_weights) / 2) and self._effective(log_weights) < self.enough
+        return bool(far > len(log_weights) / 2) and effective_draws(log_weights) < self.enough
 
     def _draw(self, last: bool, share: float) -> Pool:
         wanted = self.wanted if last else max(MIN_POOL, 8 * self.problem.size)
-        size = min(self.largest_pool, math.ceil(wanted / max(share if last or self.stalled else 0.5, 1e-6)))
+        size = min(self.largest_pool, math.ceil(wanted / max(share if last or self.adaptation.stalled else 0.5, 1e-6)))
         if last and self.problem.context is not None:
             size = max(size, 8 * len(self.problem.rows))
         self.bar.update(size)
         return Pool.draw(self.problem, self.proposal, size, self.rng)
 
-    def _effective(self, log_weights: Tensor) -> float:
-        """A conditional group's first draw tells nothing of the model's spread."""
-        sizes, draws = effective_sizes(log_weights), log_weights.shape[1]
-        return float(sizes.sum() if len(sizes) == 1 else (sizes - 1).clamp_min(0).sum() * draws / (draws - 1))
-
     def _step(self, pool: Pool, log_weights: Tensor) -> Descent:
-        problem, trusted = self.problem, self._effective(log_weights) >= self.enough
+        problem, trusted = self.problem, effective_draws(log_weights) >= self.enough
 
         def evaluate() -> tuple[float, Callable[[], Tensor]]:
             now = pool.log_weights()
@@ -124,11 +118,10 @@ class Newton:
 
     def _conclude(self, pool: Pool, log_weights: Tensor) -> Inference | None:
         """The result, if the pool was large and tame, no gap remains, and no mass hides from the proposal."""
-        effective = self._effective(log_weights)
+        effective = effective_draws(log_weights)
         if effective < self.wanted / 2 and log_weights.numel() < self.largest_pool:
             return None
         if not self._are_tame(pool, log_weights):
-            self._lesson(max(self.lesson, 2 * FIRST_LESSON))
             return None
         inference, metric = infer(pool, log_weights, effective)
         if inference is None:
@@ -136,68 +129,45 @@ class Newton:
             return None
         self.bar.set_description("Fitting: searching for hidden mass")
         if hidden := hidden_mass(self.problem, self.proposal, self.rng, self.bar):
-            if not self.learns or self.proposal_steps >= MAX_PROPOSAL_STEPS:
+            if not self.adaptation.can_learn:
                 raise PoorProposalError(
                     "The fitted model has mass far from the data, which the proposal is too poor to cover, so the "
                     "estimates would be wrong. The model may be degenerate: try fewer or weaker interactions."
                 )
-            self._remember(hidden)
-            self._lesson(max(self.lesson, 2 * FIRST_LESSON))
+            self.adaptation.mend(hidden)
             return None
         self.dual = float(log_mean_exp(log_weights).mean())
         return inference
 
-    def _remember(self, hidden: list[Anchors]) -> None:
-        """What the proposal misses gets as many anchors as all that was known before."""
-        more = Anchors.joined(hidden)
-        more = more.take(indices(self.rng, len(more.points), min(len(self.anchors.points), 100_000)))
-        self.anchors, self.stalled = Anchors.joined([self.anchors, more]), False
-
-    def _teach(self, share: float, log_weights: Tensor, thoroughly: bool) -> float:
-        """Move the proposal towards the model, with longer lessons for as long as they pay. Returns the new share."""
-        if not self.learns or self.proposal_steps >= MAX_PROPOSAL_STEPS:
-            self.stalled = True
-            return share
-        if self.stalled and thoroughly and share * self.largest_pool > 4 * self.enough:
-            return share
-        before = _spread(log_weights)
-        self._lesson(self.lesson)
-        after = Pool.draw(self.problem, self.proposal, MIN_POOL, self.rng).log_weights()
-        share = self._effective(after) / after.numel()
-        if share < GOOD_SHARE and (thoroughly or share < GOOD_SHARE / 4):
-            patient = self.lesson < (LONGEST_LESSON if share < 0.1 else 2 * FIRST_LESSON)
-            self.stalled = _spread(after) > 0.85 * before and not patient
-            self.lesson = min(2 * self.lesson, LONGEST_LESSON)
-        return share
-
-    def _lesson(self, steps: int) -> None:
-        assert isinstance(self.proposal, Autoregressive)
-        speed = 1.0 if self.proposal_steps < 2 * LONGEST_LESSON else 0.5
-        approach(self.proposal, self.problem.target.potential, self.anchors, steps, self.rng, speed)
-        self.proposal_steps += steps
-        self.bar.update(256 * steps)
-
     def _are_tame(self, pool: Pool, log_weights: Tensor) -> bool:
-        """Poor contexts only cost precision, so they get a few lessons. A plain model's heavy tail must go."""
-        self.untame += 1
+        """If not, the proposal is mended. Poor contexts only cost precision, but a plain model's heavy tail must go."""
+        self.tail_checks += 1
         if pool.context is not None:
             poor = effective_sizes(log_weights) < min(log_weights.shape[1] / 5, 20)
-            if self.untame > MAX_UNTAME or poor.double().mean() < 0.001 or not self.learns:
+            if self.tail_checks > MAX_CONTEXT_CHECKS or poor.double().mean() < 0.001 or not self.adaptation.can_learn:
                 return True
-            self._remember([Anchors(self.problem.domain.to_points(pool.data), pool.data_context).take(poor)])
+            self.adaptation.mend([Anchors(self.problem.domain.to_points(pool.data), pool.data_context).take(poor)])
             return False
         if is_tame(log_weights[0]):
             return True
-        if self.untame > 2 * MAX_UNTAME or not self.learns:
-            hidden_mass(self.problem, self.proposal, self.rng, self.bar, wide=False)
+        if self.tail_checks > MAX_TAIL_CHECKS or not self.adaptation.can_learn:
+            self._require_integrable()
             raise self._degeneracy_error(log_weights)
+        self.adaptation.mend([])
         return False
 
+    def _require_integrable(self) -> None:
+        hidden_mass(self.problem, self.proposal, self.rng, self.bar, wide=False)
+
     def _degeneracy_error(self, log_weights: Tensor) -> PoorProposalError:
-        remedy = "Check that the model can describe the data, and its domain." if self.learns else "Leave adapt on."
+        remedy = (
+            "Check that the model can describe the data, and its domain."
+            if self.adaptation.total_steps
+            else "Leave adapt on."
+        )
         return PoorProposalError(
             f"The importance weights are degenerate: {log_weights.numel():,} draws are worth "
-            f"{self._effective(log_weights):,.0f}, or have a heavy tail, so the proposal is too poor for this model. "
+            f"{effective_draws(log_weights):,.0f}, or have a heavy tail, so the proposal is too poor for this model. "
             + remedy
         )
 
@@ -215,7 +185,3 @@ class Newton:
 def _typical_change(log_weights: Tensor, before: Tensor) -> float:
     change = (log_weights - before)[:512, :4096].nan_to_num(0.0)
     return float((change - change.median(-1, True).values).abs().quantile(0.7))
-
-
-def _spread(log_weights: Tensor) -> float:
-    return spread_of((log_weights - log_weights.median(-1, True).values).flatten()[:100_000])

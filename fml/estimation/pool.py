@@ -71,9 +71,18 @@ class Pool:
         on_data = self.problem.gradient(
             self.data, self.data_context, weights.new_full((len(self.data),), 1 / len(self.data))
         )
-        return on_data - self.problem.gradient(self.rows, self.context, weights)
+        on_draws = self.problem.gradient(self.rows, self.context, weights)
+        if not on_draws.isfinite().all():  # It overflowed far from the data.
+            on_draws = self.problem.gradient(self.rows, self.context, weights * self.typical.flatten())
+        return on_data - on_draws
 
 
 def effective_sizes(log_weights: Tensor) -> Tensor:
     """Of each group."""
     return (1 / log_weights.softmax(-1).square().sum(-1)).nan_to_num(0.0)
+
+
+def effective_draws(log_weights: Tensor) -> float:
+    """Of a whole pool. A conditional group's first draw tells nothing of the model's spread."""
+    sizes, draws = effective_sizes(log_weights), log_weights.shape[1]
+    return float(sizes.sum() if len(sizes) == 1 else (sizes - 1).clamp_min(0).sum() * draws / (draws - 1))

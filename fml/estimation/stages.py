@@ -7,7 +7,7 @@ import torch
 from torch import Generator
 from tqdm import tqdm
 
-from fml.energy.outskirts import NotIntegrableError
+from fml.energy.probes import NotIntegrableError
 from fml.energy.weights import PoorProposalError
 from fml.estimation.fitted import EnergyFit
 from fml.estimation.inference import Inference

@@ -23,7 +23,7 @@ from fml.runtime import evaluating
 from fml.training import History, Schedule, train
 
 CHECKING_DRAWS = 16_384
-STEPS_PER_LESSON, LESSON_STEPS, LESSON_SPEED = 100, 20, 0.3
+ADAPT_EVERY, ADAPTING_STEPS, ADAPTING_SPEED = 100, 20, 0.3
 MAX_GAIN = 0.03  # In nats a row, that one more step may still promise.
 MAX_DIRECTIONS = 16
 
@@ -62,9 +62,9 @@ def run_objective(
         objective = kind(problem, batches, rng, **training.options)
 
         def next_batch(step: int) -> Batch:
-            if learner is not None and step > 0 and step % STEPS_PER_LESSON == 0:
+            if learner is not None and step > 0 and step % ADAPT_EVERY == 0:
                 with evaluating(problem.energy):
-                    approach(learner, problem.target.potential, problem.anchors, LESSON_STEPS, rng, LESSON_SPEED)
+                    approach(learner, problem.target.potential, problem.anchors, ADAPTING_STEPS, rng, ADAPTING_SPEED)
             return objective.next_batch(step)
 
         pool = None if held_out is None else Pool.draw(held_out, proposal, CHECKING_DRAWS, rng, least_draws=32)

@@ -77,7 +77,7 @@ def approach(
             batches.extend(draw_batches(proposal, potential, anchors, min(BATCHES_PER_POOL, steps - step), rng))
         return batches.pop()
 
-    update = Update(partial(evening_loss, proposal), proposal.optimizer(speed), MAX_GRADIENT_NORM)
+    update = Update(partial(balancing_loss, proposal), proposal.optimizer(speed), MAX_GRADIENT_NORM)
     train(proposal, [update], steps, next_batch=next_batch, schedule=cosine, progress=False)
 
 
@@ -104,7 +104,7 @@ def draw_batches(
     ]
 
 
-def evening_loss(proposal: Autoregressive, batch: Batch) -> Tensor:
+def balancing_loss(proposal: Autoregressive, batch: Batch) -> Tensor:
     """Its gradient raises q where the weight is above its group's average, and lowers it elsewhere.
 
     With very uneven weights that is the gradient of the log weights' variance (Richter et al., 2020). With even ones it

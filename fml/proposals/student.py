@@ -7,6 +7,7 @@ from torch import Generator, Tensor
 from torch.distributions import Chi2
 
 from fml.proposals.base import Proposal, pick
+from fml.proposals.clusters import seed_clusters
 from fml.randomness import DrawingFrom, normal, uniform
 
 DEGREES = (3.0, 6.0, 15.0, 50.0, 300.0)
@@ -30,12 +31,13 @@ class StudentMixture(Proposal):
     def select(cls, points: Tensor, effective: float, rng: Generator) -> "StudentMixture":
         """Double the number of components while Akaike's criterion gains, for `effective` independent points."""
         weights, axes = points.new_full((len(points),), 1 / len(points)), points.shape[1]
+        standard = (points - points.mean(0)) / points.std(0).clamp_min(1e-30)
         candidates: list[tuple[float, StudentMixture]] = []
         for size in SIZES:
             cost = size * (axes + 1) * (axes + 2) / 2 / effective
             if candidates and cost > MAX_COST:
                 break
-            start = _maximise(points, _clusters(points, size, rng) * weights, 1.0, effective, DEGREES[2])
+            start = _maximise(points, seed_clusters(standard, size, rng) * weights, 1.0, effective, DEGREES[2])
             mixture = start.refined(points, weights, effective, 3)
             candidates.append((float(mixture.score(points).mean()) - cost, mixture))
             if candidates[-1][0] < max(score for score, _ in candidates) - 1:
@@ -99,15 +101,3 @@ def _maximise(
     return StudentMixture(
         shares[kept].log().log_softmax(0), means[kept], torch.linalg.cholesky(covariances[kept]), degrees
     )
-
-
-def _clusters(points: Tensor, size: int, rng: Generator) -> Tensor:
-    """One-hot assignments, (size, n), to centres chosen by greedy k-means++."""
-    rows = (points - points.mean(0)) / points.std(0).clamp_min(1e-30)
-    distances = [(rows - rows[0]).square().sum(1)]
-    nearest = distances[0]
-    for _ in range(1, size):
-        candidates = torch.cdist(rows[torch.multinomial(nearest + 1e-12, 4, True, generator=rng)], rows).square()
-        distances.append(candidates[candidates.minimum(nearest).sum(1).argmin()])
-        nearest = nearest.minimum(distances[-1])
-    return (torch.stack(distances) == nearest).to(points)

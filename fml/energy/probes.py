@@ -28,7 +28,7 @@ class NotIntegrableError(PoorProposalError):
     """exp(-energy) has no finite integral over the domain."""
 
 
-def search_outskirts(
+def probe_far_mass(
     target: Target, known: Tensor, log_partition: float, rng: Generator, climb: bool
 ) -> list[Population]:
     """Far parts of the model whose mass is not negligible. `known` points follow the mass that `log_partition` counts.

@@ -51,7 +51,7 @@ def unseen_mass(target: Target, proposal: Proposal, pilot: Pilot, population: Po
     return relevance * float((ratios > math.log(limit)).double().mean())
 
 
-class Cover:
+class AdaptiveProposal:
     """It tries the start, then adds a mixture of t distributions, and then an autoregressive network."""
 
     def __init__(self, target: Target, start: Proposal, rng: Generator, bar: tqdm) -> None:
@@ -100,7 +100,7 @@ class Cover:
             self._refine_student(2, 3)
 
     def note_heaviest(self, points: Tensor, log_weights: Tensor) -> None:
-        """The heaviest draws mark the thin edges of the proposal, and later lessons dwell on them."""
+        """The heaviest draws mark the thin edges of the proposal, and later steps dwell on them."""
         self.heaviest.append(points[log_weights.topk(math.ceil(len(points) / 1000)).indices])
 
     def strengthen(self) -> None:
