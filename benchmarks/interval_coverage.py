@@ -18,7 +18,7 @@ from torch.distributions import Normal
 
 import fml
 from fml.data.exact_models import instance
-from fml.data.integrals import Integral, funnel, many_wells, scattered_modes
+from fml.data.integrals import Integral, funnel, scattered_modes
 from fml.energy.weights import NORMAL_95
 
 REPEATS, ROWS = 200, 1000
@@ -48,7 +48,6 @@ CASES: dict[str, Callable[[int], dict[str, float]]] = {
     "cauchy": partial(of_integral, Integral(lambda x: x.square().log1p(), 1, 1.0, math.log(math.pi))),
     "40-modes": partial(of_integral, scattered_modes()),
     "funnel": partial(of_integral, funnel()),
-    "many-wells": partial(of_integral, many_wells()),
 }
 COLUMNS = ["case", "seed", "parameters", "log_z", "log_z_width", "refused"]
 

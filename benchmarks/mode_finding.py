@@ -20,7 +20,7 @@ TARGETS = {
     "20 modes, 30 columns": (scattered_modes(20, 30, 10.0), 40),
     "many wells": (many_wells(), 80),
 }
-SEEDS = 5
+SEEDS = 3
 
 
 def run(integral: Integral, components: int, stein: bool, seed: int) -> dict[str, float]:

@@ -26,6 +26,7 @@ UNSEEN_RATIO = 500
 UNSEEN_TOLERANCE = 0.003
 RUN_ERROR = 2.0  # Nats by which one run of sequential Monte Carlo may well underestimate its mass.
 ANCHOR_MASS = 0.1
+EVEN_SPREAD = 1.0
 FITTING_STEPS, ROUNDS = 100, (100, 200, 400, 800, 1600)
 
 
@@ -68,7 +69,12 @@ class AdaptiveProposal:
 
     @property
     def usable(self) -> bool:
-        return self.pilot.share > USABLE_SHARE
+        return self.pilot.share > USABLE_SHARE or self._fits_what_it_knows
+
+    @property
+    def _fits_what_it_knows(self) -> bool:
+        """A stray draw in an unknown mode ruins the effective share. That calls for more search, not more training."""
+        return spread_of(self.pilot.log_weights) < EVEN_SPREAD
 
     def unseen(self, populations: list[Population]) -> list[float]:
         return [unseen_mass(self.target, self.proposal, self.pilot, population) for population in populations]
@@ -87,7 +93,8 @@ class AdaptiveProposal:
         if self.target.domain.mask(*LINES).all():
             self.student = StudentMixture.select(self.anchors, self._effective_anchors, self.rng)
             self._refine_student(0, 4)
-            if self._is_good(GOOD_SHARE / 3):  # Its draws are much cheaper than a network's.
+            # Its draws are much cheaper than a network's.
+            if self._is_good(GOOD_SHARE / 3) or (len(self.student.means) > 4 and self._fits_what_it_knows):
                 return
         self._train_network()
 

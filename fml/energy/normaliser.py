@@ -30,7 +30,7 @@ from fml.energy.weights import (
 from fml.proposals.base import Proposal, chunks
 from fml.proposals.diffuse import Diffuse
 
-WIDENING, WIDTHS = 10.0, (3.0, 10.0, 30.0, 3.0, 10.0, 3.0)
+WIDENING, WIDTHS = 10.0, 4 * (3.0, 10.0, 30.0)
 """Of each further run's start, in spreads of the mass found so far."""
 MAX_WIDENINGS = 4
 MIN_SAMPLES, MAX_SAMPLES = 100_000, 1_000_000
@@ -144,15 +144,20 @@ class Normaliser:
         )
         far = self.far_mass(runs[-1].points, max(masses))
         adaptive.absorb(runs)
+        clean_runs_wanted = 1
         for width in WIDTHS:
             masses.append(run.log_mass)
             unseen = adaptive.unseen([run, *far])
             if max(unseen) < UNSEEN_TOLERANCE or (not adaptive.usable and run.log_mass < max(masses[:-1]) + 3):
+                clean_runs_wanted -= 1
+            else:
+                # Where one run has missed modes, the next may well miss some too.
+                clean_runs_wanted = 2
+                probes = [probe for probe, mass in zip(far, unseen[1:], strict=True) if mass > UNSEEN_TOLERANCE]
+                adaptive.absorb([run, *probes])
+            if clean_runs_wanted == 0:
                 self.bar.set_description("log Z: weighing")
                 return adaptive, [run]
-            adaptive.absorb(
-                [run, *(probe for probe, mass in zip(far, unseen[1:], strict=True) if mass > UNSEEN_TOLERANCE)]
-            )
             far = self.far_mass(adaptive.anchors, max(adaptive.pilot.log_partition, *masses))
             run = self.wider_run(adaptive.anchors, width)
         raise PoorProposalError(

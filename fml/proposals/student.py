@@ -18,11 +18,15 @@ MAX_COST = 8.0  # In nats a point. A mixture that overfits by more is of no use 
 
 
 class StudentMixture(Proposal):
-    """For a domain whose axes are all lines. `factors` are Cholesky factors, (components, axes, axes)."""
+    """For a domain whose axes are all lines. `factors` are Cholesky factors, (components, axes, axes).
 
-    def __init__(self, log_shares: Tensor, means: Tensor, factors: Tensor, degrees: float) -> None:
+    With `tied`, all components have one shape, which few points can estimate even for many modes in many columns.
+    """
+
+    def __init__(self, log_shares: Tensor, means: Tensor, factors: Tensor, degrees: float, tied: bool) -> None:
         super().__init__()
         self.log_shares, self.means, self.factors, self.degrees = log_shares, means, factors, degrees
+        self.tied = tied
         identity = torch.eye(means.shape[1], dtype=means.dtype, device=means.device)
         self.whitening = torch.linalg.solve_triangular(factors, identity, upper=False)
         self.offsets = (log_shares + self.whitening.diagonal(dim1=1, dim2=2).log().sum(1)).unsqueeze(-1)
@@ -33,14 +37,17 @@ class StudentMixture(Proposal):
         weights, axes = points.new_full((len(points),), 1 / len(points)), points.shape[1]
         standard = (points - points.mean(0)) / points.std(0).clamp_min(1e-30)
         candidates: list[tuple[float, StudentMixture]] = []
+        shape = axes * (axes + 1) / 2
         for size in SIZES:
-            cost = size * (axes + 1) * (axes + 2) / 2 / effective
-            if candidates and cost > MAX_COST:
-                break
-            start = _maximise(points, seed_clusters(standard, size, rng) * weights, 1.0, effective, DEGREES[2])
-            mixture = start.refined(points, weights, effective, 3)
-            candidates.append((float(mixture.score(points).mean()) - cost, mixture))
-            if candidates[-1][0] < max(score for score, _ in candidates) - 1:
+            masses, scores = seed_clusters(standard, size, rng) * weights, []
+            for tied in (False, True) if size > 1 else (False,):
+                cost = (size * (axes + 1) + (1 if tied else size) * shape) / effective
+                if size == 1 or cost < MAX_COST:
+                    start = _maximise(points, masses, 1.0, effective, DEGREES[2], tied)
+                    mixture = start.refined(points, weights, effective, 3)
+                    scores.append(float(mixture.score(points).mean()) - cost)
+                    candidates.append((scores[-1], mixture))
+            if max(scores, default=-math.inf) < max(score for score, _ in candidates) - 1:
                 break
         return max(candidates, key=lambda candidate: candidate[0])[1]
 
@@ -53,7 +60,7 @@ class StudentMixture(Proposal):
             own = distances.gather(0, responsibilities.argmax(0, keepdim=True))[0]
             precisions = (mixture.degrees + axes) / (mixture.degrees + distances)
             degrees = max(DEGREES, key=lambda candidate: float(weights @ _log_t(own, candidate, axes)))
-            mixture = _maximise(points, responsibilities * weights, precisions, effective, degrees)
+            mixture = _maximise(points, responsibilities * weights, precisions, effective, degrees, self.tied)
         return mixture
 
     def sample(self, count: int, rng: Generator, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -87,7 +94,7 @@ def _log_t(distances: Tensor, degrees: float, axes: int) -> Tensor:
 
 
 def _maximise(
-    points: Tensor, masses: Tensor, precisions: Tensor | float, effective: float, degrees: float
+    points: Tensor, masses: Tensor, precisions: Tensor | float, effective: float, degrees: float, tied: bool
 ) -> StudentMixture:
     """The M step, for points worth `effective` independent ones. A small component borrows the others' shape."""
     axes, shares, pull = points.shape[1], masses.sum(1) + 1e-12, masses * precisions
@@ -95,9 +102,9 @@ def _maximise(
     scatter = torch.stack([(points - mean).T * own @ (points - mean) for mean, own in zip(means, pull, strict=True)])
     pooled = scatter.sum(0)
     pooled = pooled + (1e-10 * pooled.diagonal() + 1e-15 * points[0].square() + 1e-60).diag()
-    borrowed = (axes + 2) / effective
+    borrowed = 1e6 if tied else (axes + 2) / effective
     covariances = (scatter + borrowed * pooled) / (shares + borrowed)[:, None, None]
     kept = shares > 0.05 / effective
     return StudentMixture(
-        shares[kept].log().log_softmax(0), means[kept], torch.linalg.cholesky(covariances[kept]), degrees
+        shares[kept].log().log_softmax(0), means[kept], torch.linalg.cholesky(covariances[kept]), degrees, tied
     )
