@@ -13,6 +13,10 @@ from torch import Generator, Tensor
 from fml.files import atomic_path
 
 
+class ForeignCheckpointError(ValueError):
+    """The file was written by a run with other settings or data."""
+
+
 def fingerprint(*parts: object) -> str:
     """A digest of numbers, text and tensors, in any nesting of lists and dicts."""
 
@@ -38,7 +42,7 @@ class Checkpoint:
         """The saved state. Each generator goes back to where it was, unless it is now on another kind of device."""
         saved = torch.load(self.path, map_location="cpu", weights_only=True)
         if saved.get("fingerprint") != self.fingerprint:
-            raise ValueError(
+            raise ForeignCheckpointError(
                 f"The checkpoint {self.path} belongs to a run with other settings or data. "
                 "Delete it, or name another file."
             )

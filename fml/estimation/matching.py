@@ -12,8 +12,9 @@ from torch.nn.functional import huber_loss
 
 from fml.domains.domain import LINES
 from fml.energy.target import energies_of
+from fml.energy.weights import MIN_EFFECTIVE_SAMPLES
 from fml.estimation.information import Metric, moments
-from fml.estimation.pool import Pool
+from fml.estimation.pool import Pool, effective_draws
 from fml.estimation.problem import Problem
 from fml.estimation.pseudo_likelihood import PseudoLikelihood
 from fml.estimation.steps import Limits, damped_step, step
@@ -82,8 +83,10 @@ def _leave_saddle(problem: Problem, pool: Pool, metric: Metric, rng: Generator) 
 def match_network(problem: Problem, proposal: Proposal, learning_rate: float, rng: Generator) -> None:
     """By Adam, on pairs of draws that share a context. Draws from the tails teach a bare network to grow there."""
     pool = Pool.draw(problem, proposal, NETWORK_STEPS * NETWORK_BATCH // 4, rng, least_draws=4)
-    groups, draws = pool.log_probs.shape
-    usable = (pool.log_weights().isfinite() & (pool.log_probs > pool.log_probs.median(-1, True).values - 20)).flatten()
+    (groups, draws), log_weights = pool.log_probs.shape, pool.log_weights()
+    if effective_draws(log_weights) > MIN_EFFECTIVE_SAMPLES and pool.loss(log_weights) < _proposal_loss(pool, proposal):
+        return  # It has been trained before, and matching would only undo that.
+    usable = (log_weights.isfinite() & (pool.log_probs > pool.log_probs.median(-1, True).values - 20)).flatten()
 
     def next_batch(step: int) -> Tensor:
         pairs = draws * indices(rng, groups, NETWORK_BATCH // 2, 1) + indices(rng, draws, NETWORK_BATCH // 2, 2)
@@ -97,3 +100,9 @@ def match_network(problem: Problem, proposal: Proposal, learning_rate: float, rn
 
     update = Update(loss, adam(problem.parameters.values(), learning_rate), 10.0)
     train(problem.energy, [update], NETWORK_STEPS, next_batch=next_batch, schedule=cosine, progress=False)
+
+
+def _proposal_loss(pool: Pool, proposal: Proposal) -> float:
+    """Its own negative log-likelihood, on the pool's rows of data."""
+    points = pool.problem.domain.to_points(pool.data)
+    return float((pool.problem.domain.to_rows(points)[1] - proposal.score(points, pool.data_context)).mean())

@@ -7,6 +7,7 @@ import torch
 from torch import Generator
 from tqdm import tqdm
 
+from fml.checkpoint import ForeignCheckpointError
 from fml.energy.probes import NotIntegrableError
 from fml.energy.weights import PoorProposalError
 from fml.estimation.fitted import EnergyFit
@@ -43,7 +44,7 @@ class Stages:
         self.proposal = self._whole_proposal()
 
     def match(self, learning_rate: float) -> None:
-        with self._keeping_the_start(ValueError, FloatingPointError):
+        with self._restoring_after(ValueError, FloatingPointError), torch.no_grad(), evaluating(self.problem.energy):
             if self.small:
                 self.metric = match_parameters(self.problem, self.proposal, self.rng)
             else:
@@ -54,14 +55,15 @@ class Stages:
         # Half precision tells one proposal from another, but not one machine's rounding from another's.
         given = None if self.given is None else self.given.score(self.problem.anchors.points[:16]).half()
         learner, identity = self.learner if follow else None, [given, self.adapt]
-        self.history, self.dual = run_objective(
-            kind, self.problem, self.proposal, learner, held_out, training, identity, self.rng
-        )
+        with self._restoring_after(ForeignCheckpointError):
+            self.history, self.dual = run_objective(
+                kind, self.problem, self.proposal, learner, held_out, training, identity, self.rng
+            )
 
     def finish(self) -> None:
         newton = Newton(self.problem, self.proposal, self.metric, self.rng, self.bar)
         try:
-            with self._keeping_the_start(ValueError):
+            with self._restoring_after(ValueError), torch.no_grad(), evaluating(self.problem.energy):
                 self.inference = newton.solve()
         except ValueError as error:
             if newton.last_good is not None and not isinstance(error, NotIntegrableError):
@@ -72,8 +74,8 @@ class Stages:
             self.dual = newton.dual
 
     def check(self, stopped_early: bool) -> None:
-        """A fit that has only not converged yet is worth keeping."""
-        with self._keeping_the_start(PoorProposalError):
+        """An energy that merely needs more steps stays where it is, so that another call can go on from there."""
+        with self._restoring_after(PoorProposalError), torch.no_grad(), evaluating(self.problem.energy):
             require_converged(self.problem, self.proposal, stopped_early, self.rng, self.bar)
 
     def result(self, progress: bool) -> EnergyFit:
@@ -103,11 +105,10 @@ class Stages:
         return Mixture([self.learner, wide], self.problem.rows.new_tensor([1 - WIDE_SHARE, WIDE_SHARE]))
 
     @contextmanager
-    def _keeping_the_start(self, *errors: type[Exception]) -> Iterator[None]:
-        """Evaluate without dropout or gradients. After one of these errors, the energy is as the user gave it."""
+    def _restoring_after(self, *errors: type[Exception]) -> Iterator[None]:
+        """After one of these errors, the energy is as the user gave it."""
         try:
-            with torch.no_grad(), evaluating(self.problem.energy):
-                yield
+            yield
         except errors:
             self.problem.energy.load_state_dict(self.start)
             raise

@@ -15,7 +15,7 @@ from fml.data.exact_models import instance
 from fml.data.integrals import LOG_ROOT_2PI, funnel, many_wells, scattered_modes
 from fml.energy import kernels
 
-FUNNEL, MODES, WELLS = funnel(), scattered_modes(), many_wells()
+FUNNEL, MODES, SPARSE, WELLS = funnel(), scattered_modes(), scattered_modes(10, 10, 20.0), many_wells()
 ROTATION = torch.linalg.qr(torch.randn(20, 20, generator=torch.Generator().manual_seed(0))).Q
 SHAPES = torch.tensor([0.3, 2.0, 30.0])
 
@@ -34,6 +34,7 @@ CASES = {
     "funnel": (FUNNEL.energy, normal(10, 3.0), FUNNEL.log_partition),
     "funnel with its scale last": (lambda x: FUNNEL.energy(x.flip(-1)), normal(10, 3.0), FUNNEL.log_partition),
     "40 modes from a narrow start": (MODES.energy, normal(2, 5.0), MODES.log_partition),
+    "ten modes in ten columns": (SPARSE.energy, normal(10, 10.0), SPARSE.log_partition),
     "many wells": (WELLS.energy, normal(32, 3.0), WELLS.log_partition),
     "many wells from the main mode": (
         WELLS.energy,

@@ -176,6 +176,14 @@ def test_a_bare_network_needs_no_proposal_and_its_dual_keeps_up():
         fit.summary()
 
 
+def test_a_second_call_goes_on_from_where_a_network_is(data):
+    network, box = mlp(2, (32,), 1), Uniform(torch.full((2,), -8.0), 8.0)
+    fml.fit_energy(network, data, box, steps=500, random_state=0)
+    before = network[0].weight.clone()
+    fml.fit_energy(network, data, box, steps=1, learning_rate=1e-6, random_state=0)
+    torch.testing.assert_close(network[0].weight, before, atol=1e-4, rtol=0)
+
+
 def test_the_tracked_dual_follows_an_energy_whose_level_leaps(data):
     energy = Gaussian()
     energy.register_forward_hook(lambda module, rows, energies: energies + module.level)
