@@ -67,6 +67,7 @@ def fit(
     from fml.data.tables.selection import counted, rows_to_fit
 
     _require_safe_output(output, table)
+    _require_only_a_model_at(output)
     source = _read(table, separator, decimal, header, skip_rows, sheet, encoding)
     context = source.resolve(given or [])
     rows = rows_to_fit(source, _say, columns or [], exclude or [], context)
@@ -212,6 +213,17 @@ def _read(
     if separator is not None and len(separator := NAMED_SEPARATORS.get(separator, separator)) != 1:
         raise ValueError(f"--separator takes one character, or tab, space or none; got {separator!r}.")
     return read_table(path, Dialect(separator, decimal, header, skip_rows, sheet, encoding))
+
+
+def _require_only_a_model_at(output: Path) -> None:
+    """A model may replace a model, but never a table whose name was typed by mistake."""
+    from safetensors import SafetensorError, safe_open
+
+    if output.is_file() and output.stat().st_size:
+        try:
+            safe_open(output, "np")
+        except SafetensorError:
+            raise ValueError(f"{output} exists and is not a model. Choose another name, or delete it.") from None
 
 
 def _require_safe_output(output: Path | None, *inputs: Path) -> None:

@@ -100,6 +100,16 @@ def test_a_mistake_is_one_line_and_loses_nothing(table, run, command, message):
     assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("people.csv", before)]
 
 
+def test_a_model_replaces_a_model_but_not_a_table(table, run):
+    Path("other.csv").write_text("a,b\n1,2\n")
+    assert "is not a model" in run("fit people.csv -o other.csv", 1)[1]
+    assert Path("other.csv").read_text() == "a,b\n1,2\n"
+    run("fit people.csv -o m.fml")
+    first = Path("m.fml").read_bytes()
+    run("fit people.csv -o m.fml --seed 1")
+    assert Path("m.fml").read_bytes() != first
+
+
 def test_importing_the_package_or_its_command_loads_no_framework():
     code = "import sys, fml, fml.cli; print({'torch', 'tensorflow', 'sklearn', 'pandas'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
