@@ -2,9 +2,10 @@
 
     python benchmarks/annealing.py
 
-The target is exp(-Σ (x - 1)⁴), whose log Z is known, from a standard normal. Both get 500 chains and four
-leapfrog steps. TFP's sampler cannot adapt its step size, so it is given its best of a grid, free of charge,
-and XLA. Each side runs in its own process, and imports are not timed.
+The target is exp(-Σ (x - 1)⁴), whose log Z is known, from a standard normal. Both get 500 chains. Ours takes five
+leapfrog steps, and theirs four. An infinite error means that we refused a run.
+TFP's sampler cannot adapt its step size, so it is given its best of a grid, free of charge, and XLA.
+Each side runs in its own process, and imports are not timed.
 """
 
 import math

@@ -168,9 +168,11 @@ class Chain(ExactModel):
         nodes = low + cell * (torch.arange(SAMPLING_CELLS).double() + 0.5)
         messages, drawn = self._sweep(theta, nodes, torch.ones_like(nodes))[0], []
         index, pairs = torch.zeros(count, dtype=torch.long), self.pair(nodes[:, None], nodes)
+        cumulative, chosen = torch.empty_like(pairs), pairs.new_empty(count, SAMPLING_CELLS)
         for message, coupling in zip(messages[::-1], [0, *theta[2 * self.columns :].flip(0)], strict=True):
-            cumulative = (message * (coupling * pairs).exp()).cumsum(1)[index]
-            index = (cumulative < cumulative[:, -1:] * torch.rand(count, 1, generator=rng)).sum(1)
+            torch.mul(pairs, coupling, out=cumulative).exp_().mul_(message).cumsum_(1)
+            marks = cumulative[index, -1:] * torch.rand(count, 1, generator=rng)
+            index = torch.searchsorted(torch.index_select(cumulative, 0, index, out=chosen), marks)[:, 0]
             drawn.append(nodes[index] + cell * (0.999 * torch.rand(count, generator=rng) - 0.499))
         return torch.stack(drawn[::-1], 1).float()
 
@@ -180,7 +182,7 @@ class Chain(ExactModel):
         messages: list[Tensor] = []
         for column, message in enumerate(factors):
             if messages:
-                message = message * (messages[-1] @ (theta[2 * self.columns + column - 1] * pairs).exp())
+                message = message * (messages[-1] @ (theta[2 * self.columns + column - 1] * pairs).exp_())
             messages.append(message / message.sum())
             total = total + message.sum().log()
         return messages, total
