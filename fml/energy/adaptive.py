@@ -193,8 +193,7 @@ class AdaptiveProposal:
 
     def _try(self, proposal: Proposal, draws: int = PILOT_DRAWS) -> Pilot:
         self.bar.update(draws)
-        points, log_probs = proposal.sample(draws, self.rng)
-        return Pilot(points, self.target.log_weights(points, log_probs))
+        return Pilot(*self.target.weigh(proposal, draws, self.rng))
 
 
 def spread_of(log_weights: Tensor) -> float:

@@ -51,8 +51,7 @@ class Annealer:
         """One run of sequential Monte Carlo. Its points are the particles, and then their last few states."""
         axes = self.target.domain.axes
         particles = particles or (256 if all(axis.discrete for axis in axes) else max(512, 4 * len(axes)))
-        points, log_probs = start.sample(max(FIRST_DRAWS, particles), self.rng)
-        ratios = self.target.log_weights(points, log_probs)
+        points, ratios = self.target.weigh(start, max(FIRST_DRAWS, particles), self.rng)
         if (found := int(ratios.isfinite().sum())) < 8:
             raise PoorProposalError(
                 f"The start is too poor to estimate log Z: the energy is finite at {found} of its {len(points):,} "

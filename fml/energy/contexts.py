@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from fml.energy.normaliser import Budget, Normaliser
 from fml.energy.target import Target
-from fml.energy.weights import NORMAL_95, PoorProposalError
+from fml.energy.weights import NORMAL_95, PoorProposalError, effective_sizes
 from fml.fenchel import log_mean_exp
 from fml.proposals.base import AtContext, Proposal, chunks, pick
 from fml.randomness import uniform
@@ -46,16 +46,9 @@ def log_partitions_given(
 def sample_given(target: Target, proposal: Proposal, contexts: Tensor, count: int, rng: Generator, bar: tqdm) -> Tensor:
     """(contexts, count, columns). Each row is picked by weight from its own candidates, more if they are uneven."""
     rows = target.domain.low.new_empty(len(contexts), count, target.domain.columns)
-    shares = torch.cat(
-        [
-            1
-            / (
-                MIN_DRAWS
-                * _weigh(target, proposal, contexts[part], MIN_DRAWS, rng, bar)[1].softmax(-1).square().sum(-1)
-            )
-            for part in chunks(len(contexts), BLOCK // MIN_DRAWS)
-        ]
-    ).nan_to_num(0.0)
+    parts = chunks(len(contexts), BLOCK // MIN_DRAWS)
+    sizes = [effective_sizes(_weigh(target, proposal, contexts[part], MIN_DRAWS, rng, bar)[1]) for part in parts]
+    shares = torch.cat(sizes) / MIN_DRAWS
     # Picking from k candidates is biased by about (1 / share - 1) / k.
     needed = (
         (CANDIDATES * (3 * (1 / shares - 1)).clamp_min(1).log2().ceil().exp2()).clamp_max(2 * MAX_CANDIDATES).long()
@@ -78,9 +71,9 @@ def _weigh(
 ) -> tuple[Tensor, Tensor]:
     """Points, (contexts, draws, axes), and their log weights."""
     each = contexts.repeat_interleave(draws, 0)
-    points, log_probs = proposal.sample(len(each), rng, each)
+    points, log_weights = target.weigh(proposal, len(each), rng, each)
     bar.update(len(each))
-    return points.unflatten(0, (-1, draws)), target.log_weights(points, log_probs, each).view(-1, draws)
+    return points.unflatten(0, (-1, draws)), log_weights.view(-1, draws)
 
 
 def _searches(

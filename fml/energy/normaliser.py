@@ -111,8 +111,7 @@ class Normaliser:
         if budget.method == "hais":
             points, log_weights = self.annealer.weigh(self.start, budget.chains, budget.steps)
         else:
-            points, log_probs = self.start.sample(16_384, self.rng)
-            log_weights = self.target.log_weights(points, log_probs)
+            points, log_weights = self.target.weigh(self.start, 16_384, self.rng)
         known = points[resample(log_weights, 1024, self.rng)] if log_weights.isfinite().any() else points
         if budget.method == "importance":
             share = effective_sample_size(log_weights) / len(log_weights)
@@ -194,11 +193,11 @@ class Normaliser:
     def _weigh(self, proposal: Proposal, count: int, adaptive: AdaptiveProposal | None = None) -> Tensor:
         parts = []
         for part in chunks(count, 32_768):
-            points, log_probs = proposal.sample(part.stop - part.start, self.rng)
-            parts.append(self.target.log_weights(points, log_probs))
+            points, log_weights = self.target.weigh(proposal, part.stop - part.start, self.rng)
+            parts.append(log_weights)
             self.bar.update(len(points))
             if adaptive is not None:
-                adaptive.note_heaviest(points, parts[-1])
+                adaptive.note_heaviest(points, log_weights)
         return torch.cat(parts)
 
     def sampler_of(self, proposal: Proposal) -> Sampler:

@@ -48,5 +48,4 @@ class Sampler:
 
     def _weighed(self, count: int, rng: Generator, bar: tqdm) -> tuple[Tensor, Tensor]:
         bar.update(count)
-        points, log_probs = self.proposal.sample(count, rng)
-        return points, self.target.log_weights(points, log_probs)
+        return self.target.weigh(self.proposal, count, rng)

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 from torch.distributions import Distribution
 
 from fml.domains.domain import Domain
-from fml.proposals.base import chunks, take
+from fml.proposals.base import Proposal, chunks, take
 
 Energy = Callable[..., Tensor]
 """From (n, columns) rows, and for a conditional model (n, width) contexts, to n energies."""
@@ -54,6 +54,13 @@ class Target:
     @torch.no_grad()
     def log_weights(self, points: Tensor, log_probs: Tensor, context: Tensor | None = None) -> Tensor:
         return (-self.potential(points, context) - log_probs).nan_to_num(-math.inf, -math.inf, -math.inf)
+
+    def weigh(
+        self, proposal: Proposal, count: int, rng: Generator, context: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """A proposal's draws, and their log importance weights."""
+        points, log_probs = proposal.sample(count, rng, context)
+        return points, self.log_weights(points, log_probs, context)
 
     @torch.no_grad()
     def require_defined(self, points: Tensor, where: str) -> None:

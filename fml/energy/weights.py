@@ -39,9 +39,13 @@ class LogPartition:
         return f"log Z = {self.value:.4f} (95%: {self.lower:.4f} to {self.upper:.4f})"
 
 
+def effective_sizes(log_weights: Tensor) -> Tensor:
+    """Kish's (Σw)² / Σw² along the last axis, which is 0 if no draw has any weight."""
+    return (1 / log_weights.double().softmax(-1).square().sum(-1)).nan_to_num(0.0)
+
+
 def effective_sample_size(log_weights: Tensor) -> float:
-    """Kish's (Σw)² / Σw², which is 0 if no draw has any weight."""
-    return float((1 / log_weights.double().softmax(-1).square().sum()).nan_to_num(0.0))
+    return float(effective_sizes(log_weights))
 
 
 def resample(log_weights: Tensor, count: int, rng: Generator) -> Tensor:

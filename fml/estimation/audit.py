@@ -32,9 +32,9 @@ def hidden_mass(problem: Problem, proposal: Proposal, rng: Generator, bar: tqdm,
         target = problem.target if context is None else problem.target.at(context)
         start = proposal if context is None else AtContext(proposal, context)
         normaliser = Normaliser(target, start, None, rng, bar)
-        points, log_probs = start.sample(PILOT_DRAWS, rng)
-        pilot = Pilot(points, target.log_weights(points, log_probs))
-        ordinary = pilot.log_weights.masked_fill(~problem.typical(points), -math.inf)
+        points, log_weights = target.weigh(start, PILOT_DRAWS, rng)
+        pilot = Pilot(points, log_weights)
+        ordinary = log_weights.masked_fill(~problem.typical(points), -math.inf)
         known = points[resample(ordinary / 2, 1024, rng)] if ordinary.isfinite().any() else points
         populations = normaliser.far_mass(known, min(pilot.log_partition, Pilot(points, ordinary).log_partition + 5))
         if wide and number < 2:

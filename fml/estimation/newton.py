@@ -10,13 +10,13 @@ from functools import partial
 from torch import Generator, Tensor
 from tqdm import tqdm
 
-from fml.energy.weights import PoorProposalError, is_tame
+from fml.energy.weights import PoorProposalError, effective_sizes, is_tame
 from fml.estimation.adaptation import GOOD_SHARE, Adaptation
 from fml.estimation.audit import hidden_mass
 from fml.estimation.descent import Descent
 from fml.estimation.inference import Inference, infer
 from fml.estimation.information import Metric, moments
-from fml.estimation.pool import Pool, effective_draws, effective_sizes
+from fml.estimation.pool import Pool, effective_draws
 from fml.estimation.problem import NotConvergedError, Problem
 from fml.estimation.steps import Limits, damped_step, step
 from fml.fenchel import log_mean_exp

@@ -78,7 +78,7 @@ class DescendedDual(Objective):
 
     def __init__(self, problem: Problem, batches: Batches, rng: Generator) -> None:
         super().__init__(problem, batches, rng)
-        log_weights = problem.target.log_weights(*batches.proposal.sample(8192, rng))
+        log_weights = problem.target.weigh(batches.proposal, 8192, rng)[1]
         self.dual = nn.Parameter(log_mean_exp(log_weights).to(problem.rows))
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
+from fml.energy.weights import effective_sizes
 from fml.estimation.problem import Problem
 from fml.fenchel import log_mean_exp
 from fml.proposals.base import Proposal, chunks, take
@@ -75,11 +76,6 @@ class Pool:
         if not on_draws.isfinite().all():  # It overflowed far from the data.
             on_draws = self.problem.gradient(self.rows, self.context, weights * self.typical.flatten())
         return on_data - on_draws
-
-
-def effective_sizes(log_weights: Tensor) -> Tensor:
-    """Of each group."""
-    return (1 / log_weights.softmax(-1).square().sum(-1)).nan_to_num(0.0)
 
 
 def effective_draws(log_weights: Tensor) -> float:

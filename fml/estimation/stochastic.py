@@ -9,11 +9,11 @@ import torch
 from torch import Generator, Tensor, nn
 from tqdm import tqdm
 
-from fml.energy.weights import MIN_EFFECTIVE_SAMPLES, PoorProposalError
+from fml.energy.weights import MIN_EFFECTIVE_SAMPLES, PoorProposalError, effective_sizes
 from fml.estimation.audit import hidden_mass
 from fml.estimation.batches import Batch, Batches
 from fml.estimation.objectives import Objective, OptimizerFactory
-from fml.estimation.pool import Pool, effective_sizes
+from fml.estimation.pool import Pool
 from fml.estimation.problem import NotConvergedError, Problem
 from fml.proposals.autoregressive import Autoregressive
 from fml.proposals.base import Proposal
