@@ -1,6 +1,7 @@
 """A generator network trained to draw from an unnormalised target, optionally given a context."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,10 +10,19 @@ from torch.distributions import Distribution
 
 from fml.energy.target import energies_of
 from fml.networks import FourierNetwork, mlp
+from fml.proposals.base import chunks
 from fml.proposals.given import GivenProposal
 from fml.randomness import seeded
 from fml.runtime import Device, choose, first_tensor, keep_freed_memory, require_counts, resolve_device
-from fml.samplers.trainers import ConditionalSampler, FenchelTrainer, Generated, SteinTrainer, Trainer, players_adam
+from fml.samplers.trainers import (
+    ConditionalSampler,
+    FenchelTrainer,
+    Generated,
+    SteinTrainer,
+    TargetEnergy,
+    Trainer,
+    players_adam,
+)
 from fml.training import Update, cosine, train
 
 HIDDEN = (64, 64, 64)
@@ -21,6 +31,7 @@ CONTEXT_SMOOTHNESS = 6.0  # The networks start this many times smoother in the c
 ANNEALED_SHARE = 0.7
 CONTEXTS_PER_STEP = 16
 CRITIC_RATE_FACTOR = 5
+POOL_FACTOR = 10
 DEFAULT_RATES = {"fml": 2e-3, "svgd": 6e-3}
 
 
@@ -31,6 +42,7 @@ class NeuralSampler(ConditionalSampler):
     spread: Tensor
     context_centre: Tensor
     context_spread: Tensor
+    log_weights: TargetEnergy | None = None
 
     def __init__(self, proposal: GivenProposal, contexts: Tensor) -> None:
         super().__init__()
@@ -61,8 +73,14 @@ class NeuralSampler(ConditionalSampler):
     def propose(self, contexts: Tensor, draws: int) -> Tensor:
         return self.proposal.sample_rows(len(contexts) * draws).view(len(contexts), draws, -1)
 
-    def sample(self, count: int, context: Any = None, random_state: int | None = None) -> Tensor:
-        """(count, columns) rows; or (contexts, count, columns) for a (contexts, width) table of contexts."""
+    def sample(
+        self, count: int, context: Any = None, random_state: int | None = None, *, reweigh: bool = True
+    ) -> Tensor:
+        """(count, columns) rows; or (contexts, count, columns) for a (contexts, width) table of contexts.
+
+        A generator cannot move mass between modes once they have parted. So after "fml", rows are chosen from a larger
+        pool by the critic's importance weights. `reweigh=False` gives the generator's own rows.
+        """
         require_counts(count=count)
         contexts = torch.as_tensor([] if context is None else context).to(self.centre)
         if contexts.ndim not in (1, 2) or contexts.shape[-1] != len(self.context_centre):
@@ -70,7 +88,20 @@ class NeuralSampler(ConditionalSampler):
                 f"This sampler takes contexts of width {len(self.context_centre)}; got {tuple(contexts.shape)}."
             )
         with torch.no_grad(), seeded(random_state):
-            return self(contexts, count) if contexts.ndim == 2 else self(contexts.unsqueeze(0), count)[0]
+            rows = (self._reweighed if reweigh else self)(torch.atleast_2d(contexts), count)
+        return rows if contexts.ndim == 2 else rows[0]
+
+    def _reweighed(self, contexts: Tensor, count: int) -> Tensor:
+        """Chosen without replacement, by an exponential race, so that no row is repeated."""
+        if self.log_weights is None:
+            return self(contexts, count)
+        chosen = []
+        for part in chunks(count, 4096):
+            rows = self(contexts, POOL_FACTOR * (wanted := part.stop - part.start))
+            log_weights = self.log_weights(rows, contexts).nan_to_num(-torch.inf)
+            winners = (log_weights - torch.empty_like(log_weights).exponential_().log()).topk(wanted).indices
+            chosen.append(rows.take_along_dim(winners.sort().values.unsqueeze(-1), 1))
+        return torch.cat(chosen, 1)
 
 
 def fit_sampler(
@@ -114,13 +145,15 @@ def fit_sampler(
         sampler = NeuralSampler(source, table)
         trainer = _trainer(method, sampler)
 
+        def target(rows: Tensor, batch: Tensor) -> Tensor:
+            given = () if contexts is None else (batch.repeat_interleave(rows.shape[1], 0),)
+            return energies_of(lambda flat: energy(flat, *given), rows.flatten(0, 1)).view(rows.shape[:2])
+
         def next_batch(step: int) -> Generated:
             beta = inverse_temperature(step, steps)
 
             def annealed(rows: Tensor, batch: Tensor) -> Tensor:
-                given = () if contexts is None else (batch.repeat_interleave(rows.shape[1], 0),)
-                target = energies_of(lambda flat: energy(flat, *given), rows.flatten(0, 1)).view(rows.shape[:2])
-                return beta * target - (1 - beta) * sampler.proposal_log_prob(rows, batch)
+                return beta * target(rows, batch) - (1 - beta) * sampler.proposal_log_prob(rows, batch)
 
             batch = table[torch.randint(len(table), (groups,), device=table.device)]
             return Generated(annealed, sampler(batch, batch_size // groups), batch)
@@ -128,6 +161,8 @@ def fit_sampler(
         update = Update(trainer.loss, players_adam(sampler.parameters(), learning_rate))
         others = trainer.other_updates(CRITIC_RATE_FACTOR * learning_rate)
         train(trainer, [update, *others], steps, next_batch=next_batch, schedule=cosine, progress=progress)
+    if isinstance(trainer, FenchelTrainer):
+        sampler.log_weights = partial(trainer.log_weights, target)
     return sampler
 
 

@@ -73,12 +73,12 @@ class FenchelTrainer(nn.Module):
         return [Update(self.critic_loss, players_adam(parameters, learning_rate))]
 
     def loss(self, batch: Generated) -> Tensor:
-        rows, contexts = batch.rows, batch.contexts
-        # The critic corrects the proposal: ψ = network - log q.
-        own = self.critic(self.sampler.features(rows, contexts))[..., 0] - self.sampler.proposal_log_prob(
-            rows, contexts
-        )
-        return (batch.energy(rows, contexts) - own).mean()
+        return -self.log_weights(batch.energy, batch.rows, batch.contexts).mean()
+
+    def log_weights(self, energy: TargetEnergy, rows: Tensor, contexts: Tensor) -> Tensor:
+        """log (target / G) up to a constant. The critic corrects the proposal: ψ = network - log q."""
+        network = self.critic(self.sampler.features(rows, contexts))[..., 0]
+        return network - self.sampler.proposal_log_prob(rows, contexts) - energy(rows, contexts)
 
     def critic_loss(self, batch: Generated) -> Tensor:
         rows, contexts = batch.rows.detach(), batch.contexts

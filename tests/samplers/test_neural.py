@@ -15,7 +15,7 @@ def test_a_gaussian_target(method, device):
     )
     rows = sampler.sample(10_000).cpu()
     assert rows.mean(0) == pytest.approx([1, 1], abs=0.08)
-    assert rows.std(0) == pytest.approx([0.5, 0.5], abs=0.12)
+    assert rows.std(0) == pytest.approx([0.5, 0.5], abs=0.08)
 
 
 def test_two_unequal_modes_get_their_masses():
@@ -23,7 +23,7 @@ def test_two_unequal_modes_get_their_masses():
         return -torch.logaddexp(Normal(-1.0, 0.35).log_prob(rows), 1 + Normal(1.0, 0.35).log_prob(rows))
 
     rows = fml.fit_sampler(energy, Uniform(-3.0, 3.0), steps=1500, batch_size=256, random_state=0).sample(10_000)
-    assert (rows > 0).float().mean() == pytest.approx(math.e / (1 + math.e), abs=0.1)
+    assert (rows > 0).float().mean() == pytest.approx(math.e / (1 + math.e), abs=0.03)
     assert rows.abs().max() <= 3
 
 

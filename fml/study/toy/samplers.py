@@ -45,7 +45,8 @@ def _rows(case: Case, target: Target, steps: int, particles: int) -> Tensor:
         return target.sample(GENERATED_ROWS, case.seed)
     if case.method != "svgd":
         method = choose("method", case.method, GENERATORS)
-        return fml.fit_sampler(target.energy, proposal, method, steps=steps, progress=False).sample(GENERATED_ROWS)
+        sampler = fml.fit_sampler(target.energy, proposal, method, steps=steps, progress=False)
+        return sampler.sample(GENERATED_ROWS, reweigh=False)
     # Particles move in the unbounded coordinates of the square, and anneal as the generators do.
     onto, done = torch.distributions.biject_to(proposal.support), iter(range(steps))
 
