@@ -2,13 +2,14 @@
 
     python benchmarks/energy_scaling.py [DEVICE]
 
-Each model has 2,000 rows and starts at zero. Imports are not timed. The 16 x 16 grid is too large for the exact
-Hessian, so its distance from the maximum is one Newton step, with the exact gradient and the fit's own covariance.
+Each model has 2,000 rows and starts at zero. Imports are not timed. The 16 x 16 grid's Hessian is too large for autograd,
+so it is found by differences of the exact gradient, and the maximum by one Newton step from the fit.
 """
 
 import resource
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import torch
@@ -30,8 +31,11 @@ def measure(kind: str, size: int, device: str) -> dict[str, object]:
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     found, errors = model.cpu().theta.detach().double(), fit.standard_errors["theta"].cpu()
     if len(theta) > 500:
-        gap = model.statistics(rows.double()).mean(0) - torch.autograd.functional.jacobian(model.log_partition, found)
-        exact, exact_errors = found + ROWS * fit.covariance.cpu() @ gap, torch.nan * errors
+        gradient = partial(torch.autograd.functional.jacobian, model.log_partition)
+        here, nudges = gradient(found), 1e-6 * torch.eye(len(theta), dtype=torch.float64)
+        inverse = torch.stack([(gradient(found + nudge) - here) / 1e-6 for nudge in nudges]).inverse()
+        exact = found + inverse @ (model.statistics(rows.double()).mean(0) - here)
+        exact_errors = (inverse.diagonal() / ROWS).sqrt()
     else:
         exact = model.maximum_likelihood(rows, theta)
         exact_errors = (model.information(exact).inverse().diagonal() / ROWS).sqrt()

@@ -18,7 +18,7 @@ from torch.distributions import Normal
 
 import fml
 from fml.data.exact_models import instance
-from fml.data.integrals import Integral, funnel, scattered_modes
+from fml.data.integrals import Integral, funnel, many_wells, scattered_modes
 from fml.energy.weights import NORMAL_95
 
 REPEATS, ROWS = 200, 1000
@@ -45,9 +45,11 @@ def of_integral(integral: Integral, seed: int) -> dict[str, float]:
 CASES: dict[str, Callable[[int], dict[str, float]]] = {
     "ising": partial(of_fit, "ising", 4),
     "non-negative": partial(of_fit, "non-negative", 10),
+    "von-mises": partial(of_fit, "von-mises", 10),
     "cauchy": partial(of_integral, Integral(lambda x: x.square().log1p(), 1, 1.0, math.log(math.pi))),
     "40-modes": partial(of_integral, scattered_modes()),
     "funnel": partial(of_integral, funnel()),
+    "many-wells": partial(of_integral, many_wells()),
 }
 COLUMNS = ["case", "seed", "parameters", "log_z", "log_z_width", "refused"]
 

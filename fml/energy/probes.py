@@ -1,7 +1,8 @@
 """A search for mass far from any draw: distant modes, and the directions in which Z is infinite.
 
-For any distribution r, log Z ≥ H(r) - E_r ψ. Small Gaussian probes start far out and climb that bound. What they
-find is a proof, not a guess, and a high but narrow spike such as a funnel's neck does not mislead them.
+For any distribution r, log Z ≥ H(r) - E_r ψ. Small Gaussian probes start far out and climb that bound. It measures
+mass and not height, so a narrow spike such as a funnel's neck does not mislead them. It is a Monte Carlo estimate, and
+Z is called infinite past a threshold of distance.
 """
 
 import math
@@ -121,7 +122,7 @@ def _climb(bound: Callable[[Tensor], Tensor], state: Tensor, steps: Tensor) -> T
             values = bound(leaf := state.detach().requires_grad_())
             (gradient,) = torch.autograd.grad(values.sum(), leaf)
         values, direction = values.detach(), gradient.nan_to_num(0.0, 0.0, 0.0).sign()
-        direction = direction * (values < 1e3 * LARGEST).unsqueeze(-1)  # Enough is proved, and more would overflow.
+        direction = direction * (values < 1e3 * LARGEST).unsqueeze(-1)  # That is enough, and more would overflow.
         best = torch.where((values > best_values).unsqueeze(-1), state, best)
         best_values, overflowed = best_values.fmax(values), ~values.isfinite().unsqueeze(-1)
         turned = (direction * last < 0) | overflowed

@@ -12,14 +12,13 @@ from tqdm import tqdm
 
 from fml.domains.domain import as_table
 from fml.energy.contexts import log_partitions_given, sample_given
-from fml.energy.kernels import default_kernel
 from fml.energy.normaliser import Budget, Normaliser
 from fml.energy.sampler import Sampler
 from fml.energy.target import Target
 from fml.energy.weights import NORMAL_95, LogPartition
 from fml.estimation import summary
 from fml.estimation.inference import Inference
-from fml.estimation.problem import Problem
+from fml.estimation.problem import Problem, flat_gradient
 from fml.proposals.base import AtContext, Proposal
 from fml.randomness import make_generator
 from fml.runtime import counting_draws, require_counts
@@ -60,7 +59,7 @@ class EnergyFit:
     def log_partition(self) -> LogPartition:
         """log Z from draws that training never saw, estimated on first use."""
         self._require_context(None)
-        return self._normalised[0]
+        return self._log_partition
 
     def log_partition_given(self, context: Any) -> LogPartition:
         """A conditional model's log Z at one context, by the whole search of `fml.log_partition`."""
@@ -90,10 +89,7 @@ class EnergyFit:
         with self._bar() as bar:
             if contexts is not None:
                 return sample_given(self._target, self.proposal, contexts, count, rng, bar)
-            if self._adapt:
-                return self._normalised[1].sample(count, rng, bar)
-            kernel = default_kernel(self._target, self.domain.to_points(self._rows))
-            return Sampler(self._target, self.proposal, kernel).sample(count, rng, bar)
+            return self._sampler.sample(count, rng, bar)
 
     @property
     def log_likelihood(self) -> float:
@@ -144,15 +140,7 @@ class EnergyFit:
         parameters = [energy.get_parameter(name).requires_grad_() for name in self._names]
         with torch.enable_grad():
             values = function(energy)
-            slopes = [
-                torch.cat(
-                    [
-                        part.flatten()
-                        for part in torch.autograd.grad(value, parameters, retain_graph=True, materialize_grads=True)
-                    ]
-                )
-                for value in values.flatten()
-            ]
+            slopes = [flat_gradient(value, parameters, retain_graph=True) for value in values.flatten()]
         return inference.errors(torch.stack(slopes).double())[0].view_as(values).to(values)
 
     def summary(self) -> str:
@@ -184,16 +172,21 @@ class EnergyFit:
         return self._inference
 
     @cached_property
-    def _normalised(self) -> tuple[LogPartition, Sampler]:
+    def _log_partition(self) -> LogPartition:
         with torch.no_grad(), self._bar() as bar:
             normaliser = Normaliser(self._target, self.proposal, None, self._rng(), bar)
             if not self._adapt:
-                return normaliser.estimate_as_given(Budget()), normaliser.sampler_of(self.proposal)
-            if self._inference is None:
-                return normaliser.estimate(Budget())
+                return normaliser.estimate_as_given(Budget())
             # The log-likelihood multiplies the error of log Z by the number of rows.
-            affordable = round(AFFORDABLE_CELLS / self.domain.columns)
-            return normaliser.estimate(Budget(finer=(1 / len(self._rows), affordable)))
+            finer = (1 / len(self._rows), round(AFFORDABLE_CELLS / self.domain.columns))
+            return normaliser.estimate(Budget(finer=finer if self._inference else None))[0]
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        """It has a search of its own, so that samples do not depend on whether log Z was asked for first."""
+        with self._bar() as bar:
+            normaliser = Normaliser(self._target, self.proposal, None, self._rng(), bar)
+            return normaliser.sampler() if self._adapt else normaliser.sampler_of(self.proposal)
 
     @cached_property
     def _log_likelihood(self) -> tuple[float, float]:

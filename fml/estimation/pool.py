@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Generator, Tensor
@@ -69,13 +70,17 @@ class Pool:
         """The gradient of `loss`: the data's mean ∇ψ less the model's."""
         weights = log_weights.softmax(-1).flatten()
         weights = weights.masked_fill(~(weights > NEGLIGIBLE_WEIGHT), 0) / len(log_weights)
-        on_data = self.problem.gradient(
-            self.data, self.data_context, weights.new_full((len(self.data),), 1 / len(self.data))
-        )
-        on_draws = self.problem.gradient(self.rows, self.context, weights)
+        problem = self.problem
+        on_data = self._statistics if problem.is_linear else problem.mean_gradient(self.data, self.data_context)
+        on_draws = problem.gradient(self.rows, self.context, weights)
         if not on_draws.isfinite().all():  # It overflowed far from the data.
-            on_draws = self.problem.gradient(self.rows, self.context, weights * self.typical.flatten())
+            on_draws = problem.gradient(self.rows, self.context, weights * self.typical.flatten())
         return on_data - on_draws
+
+    @cached_property
+    def _statistics(self) -> Tensor:
+        """A linear model's mean ∇ψ on the data, which is the same at every θ."""
+        return self.problem.mean_gradient(self.data, self.data_context)
 
 
 def effective_draws(log_weights: Tensor) -> float:

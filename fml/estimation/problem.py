@@ -79,9 +79,11 @@ class Problem:
             index = used[part]
             with torch.enable_grad():
                 value = energies_of(self.energy, rows[index], take(context, index)).double() @ coefficients[index]
-                parts = torch.autograd.grad(value, list(self.parameters.values()), materialize_grads=True)
-            total += torch.cat([part.flatten() for part in parts])
+                total += flat_gradient(value, list(self.parameters.values()))
         return total
+
+    def mean_gradient(self, rows: Tensor, context: Tensor | None) -> Tensor:
+        return self.gradient(rows, context, rows.new_full((len(rows),), 1 / len(rows), dtype=torch.float64))
 
     def jacobian(self, rows: Tensor, context: Tensor | None) -> Tensor:
         """∇ψ of each row, (n, parameters)."""
@@ -147,6 +149,11 @@ class Problem:
         slack = torch.where(self.domain.mask("count"), slack + 2, slack)
         # A logarithm's range is mostly its lower tail, and half of that would multiply the largest value many times.
         return low - slack, high + torch.where(self.domain.mask("log"), slack.clamp_max(0.5), slack)
+
+
+def flat_gradient(value: Tensor, parameters: list[nn.Parameter], retain_graph: bool = False) -> Tensor:
+    parts = torch.autograd.grad(value, parameters, retain_graph=retain_graph, materialize_grads=True)
+    return torch.cat([part.flatten() for part in parts])
 
 
 def _drawn_in(points: Tensor) -> Tensor:

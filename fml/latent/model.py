@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Distribution
 
+from fml.energy.weights import effective_sizes
 from fml.fenchel import log_mean_exp
 from fml.randomness import seeded
 from fml.runtime import evaluating, first_tensor, require_counts
@@ -93,7 +94,7 @@ class LatentModel(nn.Module):
         with torch.no_grad(), evaluating(self), seeded(random_state):
             summaries, means = [], []
             for fit, prior, mean in self._weighed(data, samples, at_once):
-                share = 1 / (samples * (fit + prior).softmax(-1).square().sum(-1))
+                share = effective_sizes(fit + prior).to(fit) / samples
                 summaries.append(torch.stack([-log_mean_exp(fit + prior), -prior.mean(-1), -fit.mean(-1), share]))
                 means.append(mean)
             nll, rate, distortion, effective = torch.cat(summaries, 1).mean(1).tolist()
