@@ -2,8 +2,8 @@
 
     python benchmarks/energy_scaling.py [DEVICE]
 
-Each model has 2,000 rows and starts at zero. Imports are not timed. The 16 x 16 grid's Hessian is too large for autograd,
-so it is found by differences of the exact gradient, and the maximum by one Newton step from the fit.
+Each model has 2,000 rows and starts at zero. Imports are not timed. The 16 x 16 grid's Hessian is too large for
+autograd, so it is found by differences of the exact gradient, and the maximum by one Newton step from the fit.
 """
 
 import resource
