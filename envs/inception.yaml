@@ -10,17 +10,18 @@ dependencies:
       - jinja2==3.1.6
       - jsonschema==4.26.0
       - latex2mathml==3.81.1
+      - lightgbm==4.7.0
       - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - mdit-py-plugins==0.8.0
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - pandas==3.1.2
       - papermill==2.7.0
       - pillow==13.0.0
       - pooch==1.9.0
       - pyarrow==27.0.0
       - pygments==2.21.1
-      - python-calamine==0.12.0
       - pyyaml==6.0.5
       - safetensors==0.8.0
       - scikit-learn==1.9.1

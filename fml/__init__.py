@@ -11,11 +11,15 @@ HOME_MODULES = {
     "EnergyFit": "fml.estimation.fitted",
     "Evidence": "fml.energy.partition",
     "FenchelDensity": "fml.density.estimator",
+    "FenchelImputer": "fml.density.faces",
+    "FenchelOutlierDetector": "fml.density.faces",
+    "FenchelRegressor": "fml.density.faces",
     "LogPartition": "fml.energy.weights",
     "NotConvergedError": "fml.estimation.problem",
     "NotIntegrableError": "fml.energy.probes",
     "PoorProposalError": "fml.energy.weights",
     "TrainingDivergedError": "fml.training",
+    "UnmetConditionError": "fml.density.questions.inference",
     "circle": "fml.domains.constraints",
     "evidence": "fml.energy.partition",
     "fit_energy": "fml.estimation.fit",
@@ -38,6 +42,10 @@ if TYPE_CHECKING:
     from fml import rl as rl
     from fml.density.estimator import FenchelDensity as FenchelDensity
     from fml.density.estimator import load as load
+    from fml.density.faces import FenchelImputer as FenchelImputer
+    from fml.density.faces import FenchelOutlierDetector as FenchelOutlierDetector
+    from fml.density.faces import FenchelRegressor as FenchelRegressor
+    from fml.density.questions.inference import UnmetConditionError as UnmetConditionError
     from fml.domains.constraints import circle as circle
     from fml.domains.constraints import sphere as sphere
     from fml.energy.partition import Evidence as Evidence

@@ -4,6 +4,8 @@ MIN_ROWS = 8
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 200
 """Columns in a model. A file may hold up to MAX_FILE_COLUMNS, of which some are chosen."""
+MAX_LEVELS = 50_000
+MAX_LEVEL_LENGTH = 1_000
 MAX_FILE_COLUMNS = 2_000
 MAX_FILE_BYTES = 2_000_000_000
 

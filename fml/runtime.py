@@ -24,9 +24,9 @@ def resolve_device(device: Device) -> torch.device:
         resolved = torch.device(device)
     except (RuntimeError, TypeError):
         raise ValueError(f"Unknown device {device!r}. Choose 'cpu', 'cuda' or 'auto'.") from None
-    if resolved.type != "cuda":
+    if resolved.type == "cpu":
         return resolved
-    if (resolved.index or 0) >= torch.cuda.device_count():
+    if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
         raise ValueError(
             f"device={device!r} was asked for, but PyTorch {torch.__version__} sees "
             f"{torch.cuda.device_count()} CUDA devices. Check the driver and the PyTorch build, or use 'cpu'."
@@ -34,8 +34,9 @@ def resolve_device(device: Device) -> torch.device:
     try:
         # A GPU that is listed can still be full, taken, or too new for this build.
         torch.ones(1, device=resolved).item()
-    except RuntimeError as error:
-        raise ValueError(f"device={device!r} was asked for, but cannot be used: {error}") from error
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).split(". ")[0]
+        raise ValueError(f"device={device!r} was asked for, but cannot be used: {cause}. Use 'cpu'.") from error
     return resolved
 
 

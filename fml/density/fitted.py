@@ -1,69 +1,137 @@
-"""A fitted model together with its columns: a density in the user's units."""
+"""A fitted model's answers in the user's own terms: tables go in, and tables come out.
 
-import math
+It needs no scikit-learn, so that the commands that use a saved model start quickly.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
+import pandas as pd
 
-from fml.density.columns import Column
-from fml.density.grids import Floats
-from fml.density.model import DensityModel
-from fml.energy.weights import LogPartition
+from fml.density.arrays import Floats
+from fml.density.filling import filled
+from fml.density.kinds.base import Name
+from fml.density.kinds.categories import Category
+from fml.density.kinds.identifiers import Identifier
+from fml.density.kinds.numbers import Number
+from fml.density.model import Density
+from fml.density.outliers.explanation import surprises
+from fml.density.outliers.ranking import Ranking
+from fml.density.questions import answers
+from fml.density.questions.query import Query, missing_shares
+from fml.density.schema import Schema
+from fml.density.tables import as_frame, position_of, positions_of
+from fml.limits import MAX_ROWS, require_within
+from fml.runtime import require_counts
+from fml.wording import listed
 
-ROWS_AT_ONCE = 65_536
 
+@dataclass(frozen=True)
+class FittedTable:
+    density: Density
+    ranking: Ranking
 
-@dataclass
-class FittedDensity:
-    """Rows hold the modelled columns alone, with the given ones first."""
+    @property
+    def schema(self) -> Schema:
+        return self.density.schema
 
-    columns: list[Column]
-    model: DensityModel
-    log_partition: LogPartition | None
-    """None for a conditional density, which has one per context."""
-    calibration: Floats
-    """Sorted scores of rows that the model had not seen."""
+    def log_densities(self, table: Any, columns: Sequence[Name] | Name | None = None) -> Floats:
+        if columns is None:
+            return self.density.log_prob(self.schema.read(table))
+        chosen = positions_of(columns, self.schema.names, "chosen")
+        values = self.schema.read(table, list(dict.fromkeys(chosen + self.schema.given)))
+        return answers.log_marginals(self.density, values, chosen)
 
-    def encode(self, rows: Floats) -> Tensor:
-        """Leading columns of rows as (columns, n) coordinates."""
-        coordinates = np.empty(rows.shape[::-1], dtype=np.float32)
-        for j, column in enumerate(self.columns[: rows.shape[1]]):
-            coordinates[j] = column.encode(rows[:, j])
-        return torch.from_numpy(coordinates).to(self.model.log_shares.device)
+    def log_normalisers(self, given: Any) -> Floats:
+        if not self.schema.given:
+            raise ValueError("This model is not conditional: its one normaliser is log_partition_.")
+        return self.density.log_partitions(self.density.contexts(self._conditions(given)[0].values))
 
-    def log_prob(self, rows: Floats) -> Floats:
-        return np.concatenate([self._log_prob(rows[i : i + ROWS_AT_ONCE]) for i in range(0, len(rows), ROWS_AT_ONCE)])
+    def sample(self, count: int, rng: np.random.Generator, given: Any = None) -> Any:
+        require_counts(n_samples=count)
+        density, schema = self.density, self.schema
+        if given is None and not schema.given:
+            require_within("rows", count, MAX_ROWS, "Draw them in several calls.")
+            return schema.write(schema.restore(density.sample(density.empty_contexts(count), rng)))
+        query, frame = self._conditions(given)
+        require_within("rows", count * len(frame), MAX_ROWS, "Draw them in several calls.")
+        answers.require_possible(density, query)
+        repeated = query.take(index := np.arange(len(frame)).repeat(count))
+        if np.delete(query.known, schema.given + schema.unmodelled, 0).any():
+            values = answers.conditional_samples(density, query, count, rng).reshape(repeated.values.shape)
+        else:
+            rows = density.sample(density.contexts(repeated.values), rng)
+            values = schema.restore(rows, repeated.values, repeated.known)
+        samples = schema.write(values)
+        for column in schema.columns if schema.named else []:
+            if isinstance(column, Identifier) and column.name in frame:
+                samples[column.name] = frame[column.name].array[index]
+        return samples
 
-    def _log_prob(self, rows: Floats) -> Floats:
-        coordinates, given = self.encode(rows), self.model.given
-        proposal, correction = self.model.terms(coordinates)
-        if self.log_partition is None:
-            correction = correction - self.model.context_log_partitions(coordinates[:given])
-        scores = (proposal.double() + correction).cpu().numpy()
-        for j in range(given, len(self.columns)):
-            scores += self.columns[j].log_slope(rows[:, j])
-        return scores if self.log_partition is None else scores - self.log_partition.value
+    def impute(self, table: Any, draws: int | None, rng: np.random.Generator) -> Any:
+        values, density = self.schema.read(table), self.density
+        holes = np.isnan(values) & (missing_shares(density) < 1)[:, None]
+        holes[[j for j, column in enumerate(self.schema.columns) if isinstance(column, Identifier)]] = False
+        holes[self.schema.given] = False
+        if draws is None:
+            return filled(table, self.schema, answers.typical_filling(density, values, holes), holes)
+        require_counts(draws=draws)
+        fillings, rows = np.repeat(values[..., None], draws, 2), np.flatnonzero(holes.any(0))
+        if len(rows):
+            query = Query.about(density, values[:, rows], holes[:, rows])
+            fillings[:, rows] = answers.conditional_samples(density, query, draws, rng)
+        return [filled(table, self.schema, fillings[..., k], holes) for k in range(draws)]
 
-    def sample(self, context: Floats, rng: torch.Generator) -> Floats:
-        rows, given = np.empty((len(context), len(self.columns))), self.model.given
-        rows[:, :given] = context
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            coordinates = self.model.sample(self.encode(context[part]), rng).double().cpu().numpy()
-            for j in range(given, len(self.columns)):
-                rows[part, j] = self.columns[j].decode(coordinates[j])
-        return rows
+    def quantiles(self, table: Any, name: Name, levels: Sequence[float]) -> np.ndarray:
+        j, values = self._predicting(table, name)
+        column, marks = self.schema.columns[j], np.atleast_1d(np.asarray(levels, float))
+        if marks.ndim != 1 or not len(marks) or not ((marks >= answers.MIN_LEVEL) & (marks <= 1 - answers.MIN_LEVEL)).all():
+            raise ValueError(f"levels must lie between {answers.MIN_LEVEL} and {1 - answers.MIN_LEVEL}; got {levels!r}.")
+        if column.grid is None and not (isinstance(column, Category) and column.ordered):
+            raise ValueError(f"Column {name!r} has no order, so it has no quantiles. Use predict_proba.")
+        found = answers.quantiles(self.density, values, j, marks)
+        cells = column.write(found.ravel())
+        return (cells.astype(float) if isinstance(column, Number) else cells).to_numpy().reshape(found.shape)
 
-    def tail_probability(self, scores: Floats) -> Floats:
-        """The conformal p-value of each score among the calibration scores.
+    def probabilities(self, table: Any, name: Name) -> pd.DataFrame:
+        j, values = self._predicting(table, name)
+        if (column := self.schema.columns[j]).kind not in ("category", "rounded", "constant"):
+            raise ValueError(f"Column {name!r} is {column.kind}, so its values have no probabilities. Use predict_quantiles.")
+        levels, table_of = answers.probabilities(self.density, values, j)
+        return pd.DataFrame(table_of, as_frame(table).index, column.write(levels).tolist())
 
-        Below the lowest of those it continues as an exponential tail, fitted to their lowest tenth.
-        """
-        known = self.calibration
-        ranks = (1 + known.searchsorted(scores, side="right")) / (1 + len(known))
-        lowest = known[: max(2, len(known) // 10)]
-        # The median, since the calibration rows may hold wild ones of their own.
-        scale = max(float(np.median(lowest[-1] - lowest)) / math.log(2), 1.0)
-        return ranks * np.exp(np.minimum(scores - known[0], 0) / scale)
+    def outlier_scores(self, table: Any) -> Floats:
+        return self.ranking.scores(self.density, self.schema.read(table))
+
+    def explain(self, table: Any) -> pd.DataFrame:
+        return pd.DataFrame(surprises(self.density, self.schema.read(table)).T, as_frame(table).index, self.schema.names)
+
+    def _predicting(self, table: Any, name: Name) -> tuple[int, Floats]:
+        j = position_of(name, self.schema.names, "wanted")
+        if j in self.schema.given or isinstance(self.schema.columns[j], Identifier):
+            raise ValueError(f"Column {name!r} is given, an id or free text, so the model says nothing of its values.")
+        return j, self.schema.read(table, [k for k in range(len(self.schema.columns)) if k != j])
+
+    def _conditions(self, given: Any) -> tuple[Query, pd.DataFrame]:
+        """A table may have other columns, but every key of a dict must be one of the model's."""
+        schema = self.schema
+        if given is None:
+            names = listed([schema.names[j] for j in schema.given])
+            raise ValueError(f"This model is conditional: pass given=, a table with the columns {names}.")
+        if isinstance(given, Mapping | pd.Series):
+            cells = {schema.names[position_of(name, schema.names, "given")]: cell for name, cell in given.items()}
+            frame = pd.DataFrame(cells, index=[0] if all(map(pd.api.types.is_scalar, cells.values())) else None)
+        else:
+            frame = as_frame(given)
+            if not isinstance(given, pd.DataFrame) or not (schema.named or {*frame} <= {*schema.names}):
+                frame = schema.by_position(frame, schema.given or range(len(schema.columns)))
+            # A conditional model has always taken whole rows, and read their given columns alone.
+            frame = frame[[schema.names[j] for j in schema.given if schema.names[j] in frame]] if schema.given else frame
+        chosen = [j for j, name in enumerate(schema.names) if name in frame or j in schema.given]
+        if not chosen:
+            raise ValueError(f"`given` has none of the fitted columns, which are {listed(schema.names)}.")
+        values = schema.read(frame, chosen, by_name=True)
+        known = np.isin(np.arange(len(values)), chosen)[:, None] & Query.about(self.density, values, np.zeros(values.shape, bool)).known
+        return Query(values, known, np.zeros_like(known)), frame

@@ -1,127 +1,156 @@
-"""Fitting a table: the proposal on most rows, the correction on the rest, then a last pass over all."""
+"""Fitting a table: the proposal on most rows, its product on the rest, a last pass over all, and then the trees."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy.special import logit, logsumexp
 
-from fml.density.autoregressive import AutoregressiveEnsemble, EnsembleTrainer, views_of
-from fml.density.columns import Column
-from fml.density.correction import Correction, fit_correction
-from fml.density.fitted import FittedDensity
-from fml.density.grids import Floats
-from fml.density.marginals import normal_scores, original_units, unchanged
-from fml.density.mixture import select_mixture
-from fml.density.model import DensityModel
-from fml.density.recipe import Recipe
+from fml.density.arrays import Floats
+from fml.density.correction.boosting import Examples, fit_trees
+from fml.density.correction.bounded import Correction, Product, agreement, tree_features, unordered_features
+from fml.density.correction.stacking import fit_product
+from fml.density.fitted import FittedTable
+from fml.density.model import EXACT, Density
+from fml.density.outliers.calibration import fit_ranking
+from fml.density.proposal.batch import Wiring
+from fml.density.proposal.blend import Proposal
+from fml.density.proposal.ensemble import Ensemble
+from fml.density.proposal.mixture import select_mixture, suits
+from fml.density.proposal.trainer import EnsembleTrainer, training_batch
+from fml.density.recipe import Recipe, held_out_share
+from fml.density.relations.order import Order
+from fml.density.relations.specification import specify
 from fml.density.rows import Rows
-from fml.energy.weights import LogPartition
+from fml.density.survey import Survey
+from fml.density.variables.fitting import fit_variable
+from fml.density.variables.grouping import with_rare_levels_grouped
+from fml.proposals.base import chunks
 from fml.runtime import keep_freed_memory
 
-LOG_PARTITION_MARGIN = 0.0099
-MAX_POOL_CELLS = 10_000_000
-MAX_STATISTIC_ROWS = 65_536
-MAX_MIXTURE_ROWS = 8192
+LOG_PARTITION_MARGIN = 0.0099  # Up to 16 variables, and in proportion beyond, as the scores' own spread grows.
+ESCAPE_ROWS = 0.01  # An impossible cell scores as if it had been seen in this many rows.
+MAX_STATISTIC_ROWS, MAX_MIXTURE_ROWS, MAX_JUDGED_ROWS, MAX_TREE_CELLS = 65_536, 8192, 16_384, 6_000_000
+MIXTURE_SHARES = np.array([0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
 MAX_CORRECTION_CONTEXTS = 1024
 MIN_CONDITIONAL_GAIN = 0.03  # A conditional correction slows scoring, so it has to earn its place.
+PILOT_DRAWS, MIN_ADMITTED = 4096, 0.1
 
 
 def fit_density(
-    rows: Rows,
-    columns: list[Column],
-    given: int,
-    *,
-    effort: float,
-    correct: bool,
-    device: torch.device,
-    rng: np.random.Generator,
-    progress: bool,
-) -> FittedDensity:
+    table: Survey, effort: float, correct: bool, device: torch.device, rng: np.random.Generator, progress: bool
+) -> FittedTable:
     keep_freed_memory()
     # The correction has its own stream, so that switching it off leaves the proposal as it was.
-    torch_rng, correction_rng = (torch.Generator().manual_seed(int(s)) for s in rng.integers(2**62, size=2))
-    rows = rows.with_chance_ties(columns)
-    recipe = Recipe.for_table(rows.effective_count, len(columns), effort)
-    training, held_out = rows.split(recipe.held_out_share, rng)
+    correction_rng, schema = np.random.default_rng(rng.integers(2**62)), table.schema
+    parts = table.rows.split(held_out_share(table.rows.effective_count), rng)
+    rows, training, held_out = (part.holding(schema.reduce(part.values)) for part in (table.rows, *parts))
+    wiring = _wiring(table, rows, training, parts[0].values, int(rng.integers(2**31)))
+    recipe = Recipe.for_table(rows.effective_count, len(wiring.networks), effort)
+    ensemble = Ensemble.initial(
+        wiring,
+        training_batch(wiring, training.representative(MAX_STATISTIC_ROWS, rng)),
+        min(training.effective_count, MAX_STATISTIC_ROWS),
+        recipe,
+        torch.Generator().manual_seed(int(rng.integers(2**62))),
+    ).to(device)
+    trainer, unseen = EnsembleTrainer(ensemble, recipe, rng), held_out.representative(MAX_JUDGED_ROWS, rng)
+    if wiring.networks:
+        trainer.run(training, recipe.steps, recipe.learning_rate, progress)
+    proposal = _blended(ensemble, training, unseen, rng)
+    density = Density(schema, proposal, None, math.log(ESCAPE_ROWS / rows.effective_count), EXACT)
+    rejects = _drop_unreachable_orders(density, training, rng)
+    if correct and wiring.networks:
+        density.correction = _product(density, unseen, held_out.effective_count, recipe, correction_rng)
+    of_unseen = density.log_proposal(unseen)
 
-    def draw(part: Rows, count: int) -> Tensor:
-        return part.draw(count, columns, given, rng).to(device)
-
-    def pool(part: Rows, steps: int) -> Tensor:
-        """Several differently dequantised and shuffled passes over the rows."""
-        wanted = min(steps * recipe.batch_size, MAX_POOL_CELLS // len(columns))
-        size = _size(part, wanted)
-        return torch.cat([draw(part, size) for _ in range(min(8, math.ceil(wanted / size)))], 1)
-
-    seen, coordinates = training.effective_count, pool(training, recipe.steps)
-    unseen = draw(held_out, _size(held_out, 16_384))
-    marginals = normal_scores(coordinates[:, : _size(training, MAX_STATISTIC_ROWS)], min(seen, MAX_STATISTIC_ROWS))
-    few = coordinates[:, : _size(training, MAX_MIXTURE_ROWS)].contiguous()
-    mixture_views = [unchanged(few), original_units(few, columns)]
-    mixture = select_mixture(mixture_views, few, unseen, given, min(seen, MAX_MIXTURE_ROWS), torch_rng)
-    views = views_of(coordinates, marginals)
-    ensemble = AutoregressiveEnsemble.initial(views[..., :MAX_STATISTIC_ROWS], given, recipe, torch_rng)
-    trainer = EnsembleTrainer(ensemble, recipe, torch_rng)
-    trainer.run(views, seen, recipe.steps, recipe.learning_rate, progress)
-    del views, coordinates
-
-    model = DensityModel(marginals, ensemble, mixture, few.new_zeros(recipe.members + 1, 1))
-    model.log_shares = _log_shares(model.member_log_probs(unseen))
-    if correct:
-        model.correction = _correction(model, unseen, held_out.effective_count, correction_rng)
-    calibration = _calibration(columns, model, held_out, rng, correction_rng)
-
-    steps, seen = math.ceil(recipe.refit_steps * recipe.steps), rows.effective_count
-    coordinates = pool(rows, steps)
-    trainer.run(views_of(coordinates, marginals), seen, steps, recipe.refit_rate * recipe.learning_rate, progress)
-    few = coordinates[:, : _size(rows, MAX_MIXTURE_ROWS)].contiguous()
-    mixture.refine(few, min(seen, MAX_MIXTURE_ROWS))
-    model.requires_grad_(False)
-    return FittedDensity(columns, model, _log_partition(model, LOG_PARTITION_MARGIN, correction_rng), calibration)
+    if wiring.networks:
+        trainer.run(rows, math.ceil(recipe.refit_steps * recipe.steps), recipe.refit_rate * recipe.learning_rate, progress)
+    ensemble.requires_grad_(False)
+    if proposal.mixture is not None:
+        few, seen = rows.representative(MAX_MIXTURE_ROWS, rng), min(rows.effective_count, MAX_MIXTURE_ROWS)
+        proposal.mixture = proposal.mixture.refined(wiring, few, seen, rng)
+    if density.correction is not None and not schema.given_variables.any():
+        density.correction = _with_trees(density, density.correction.product, training, unseen, recipe, correction_rng)
+    # Rules that no pilot draw broke are too slight to be worth a normaliser for each context.
+    if density.correction is not None or rejects or not schema.given_variables.any():
+        margin = LOG_PARTITION_MARGIN * max(1, len(wiring.networks) / 16)
+        density.log_partition = density.estimate_log_partition(margin, correction_rng)
+    return FittedTable(density, fit_ranking(density, table, of_unseen, rng))
 
 
-def _size(rows: Rows, limit: int) -> int:
-    """How many draws represent the rows: each once, unless their weights differ."""
-    even = np.ptp(rows.weights / rows.observations) <= 1e-9 * rows.weights.max()
-    return min(limit, int(rows.observations.sum()) * (1 if even else 2))
+def _wiring(table: Survey, rows: Rows, training: Rows, training_columns: Floats, seed: int) -> Wiring:
+    schema, variables = table.schema, []
+    ordered = [column.grid is not None for column in schema.columns]
+    for relation, part in schema.parts():
+        for j, specification in enumerate(specify(relation, rows.values[part], schema.columns, table.bounds), part.start):
+            variable = fit_variable(specification, bool(schema.given_variables[j]), j, rows)
+            variables.append(with_rare_levels_grouped(variable, j, training, training_columns, ordered, seed))
+    return Wiring(variables)
 
 
-def _log_shares(members: Tensor) -> Tensor:
-    """Split q between the networks and the mixture by held-out likelihood. Neither is ever dropped."""
-    count = len(members) - 1
-    networks = members[:-1].logsumexp(0) - math.log(count)
-    shares = torch.tensor([0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97]).to(members).unsqueeze(-1)
-    share = shares[torch.logaddexp(networks + (-shares).log1p(), members[-1] + shares.log()).sum(1).argmax()]
-    return torch.cat([((1 - share) / count).expand(count), share]).log().unsqueeze(-1)
+def _blended(ensemble: Ensemble, training: Rows, unseen: Floats, rng: np.random.Generator) -> Proposal:
+    """Split q between the networks and the mixture by held-out likelihood."""
+    members = len(ensemble.ranks)
+    alone = Proposal(ensemble, None, np.full(members, -math.log(members)))
+    if not suits(ensemble.wiring):
+        return alone
+    few, seen = training.representative(MAX_MIXTURE_ROWS, rng), min(training.effective_count, MAX_MIXTURE_ROWS)
+    mixture = select_mixture(ensemble.wiring, few, unseen, seen, rng)
+    scores = Proposal(ensemble, mixture, np.zeros(members + 1)).evaluate(unseen).members
+    shares = np.array([np.r_[np.full(members, (1 - share) / members), share] for share in MIXTURE_SHARES])
+    best = shares[np.argmax([logsumexp(scores, 0, each[:, None]).sum() for each in shares])]
+    return Proposal(ensemble, mixture, np.log(best)) if best[-1] else alone
 
 
-def _correction(model: DensityModel, unseen: Tensor, observations: float, rng: torch.Generator) -> Correction | None:
-    if model.given:
-        unseen = unseen[:, :MAX_CORRECTION_CONTEXTS]
-        observations = min(observations, MAX_CORRECTION_CONTEXTS)
-        context, draws = unseen[: model.given], 32
+def _drop_unreachable_orders(density: Density, training: Rows, rng: np.random.Generator) -> bool:
+    """Drop the orders that q breaks most, until enough draws keep the rest. Returns whether any draw is rejected."""
+    if not density.schema.can_reject:
+        return False
+    draws = density.propose(training.values[:, training.resample(PILOT_DRAWS, rng)], rng)
+    values, schema = density.schema.restore(draws), density.schema
+    orders = sorted((each for each in schema.relations if isinstance(each, Order)), key=lambda o: o.broken(values).sum())
+    while (admitted := schema.admits(draws).mean()) < MIN_ADMITTED and orders:
+        dropped, orders = orders[-max(1, len(orders) // 4) :], orders[: -max(1, len(orders) // 4)]
+        schema = replace(schema, relations=[each for each in schema.relations if not any(each is o for o in dropped)])
+    if admitted < MIN_ADMITTED / 20:
+        raise ValueError(
+            f"The table has too few rows to learn to keep its rules: {'; '.join(schema.rules)}. Leave out the columns "
+            "that the others determine, or state their kinds."
+        )
+    density.schema = schema
+    return bool(admitted < 1)
+
+
+def _product(density: Density, unseen: Floats, observations: float, recipe: Recipe, rng: np.random.Generator) -> Correction | None:
+    if conditional := density.schema.given_variables.any():
+        unseen, observations = unseen[:, :MAX_CORRECTION_CONTEXTS], min(observations, MAX_CORRECTION_CONTEXTS)
+        draws, contexts = density.propose(unseen.repeat(32, 1), rng), unseen.shape[1]
     else:
-        context, draws = model.empty_context(1), int(np.clip(8 * observations, 2048, 32_768))
-    features = model.features(model.draw(context.repeat_interleave(draws, 1), rng))[1]
-    correction, gain = fit_correction(model.features(unseen)[1], features.unflatten(1, (-1, draws)), observations)
-    return None if model.given and gain < MIN_CONDITIONAL_GAIN + 3 / observations else correction
+        draws, contexts = _admitted_draws(density, int(np.clip(8 * observations, 2048, 32_768)), rng), 1
+    of_rows, of_draws = (agreement(density.proposal.evaluate(each)) for each in (unseen, draws))
+    product, gain = fit_product(of_rows, of_draws.reshape(len(of_draws), contexts, -1), observations, recipe.acceptance)
+    return None if conditional and gain < MIN_CONDITIONAL_GAIN + 3 / observations else Correction(product, None)
 
 
-def _log_partition(model: DensityModel, margin: float, rng: torch.Generator) -> LogPartition | None:
-    return None if model.given else model.log_partition(margin, rng)
+def _with_trees(
+    density: Density, product: Product, training: Rows, unseen: Floats, recipe: Recipe, rng: np.random.Generator
+) -> Correction:
+    proposal = density.proposal
+
+    def examples(rows: Floats) -> Examples:
+        evaluations = (proposal.evaluate(rows[:, part]) for part in chunks(rows.shape[1], proposal.round_size))
+        parts = [(tree_features(proposal, each), product(agreement(each))) for each in evaluations]
+        return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+    most = MAX_TREE_CELLS // max(len(proposal.wiring.networks), 10)
+    data = training.representative(most // 3, rng)
+    count = min(max(round(recipe.draws_per_row * data.shape[1]), recipe.min_draws), most)
+    sets = examples(data), examples(unseen), examples(_admitted_draws(density, count, rng))
+    return Correction(product, fit_trees(*sets, unordered_features(proposal), recipe, int(rng.integers(2**31))))
 
 
-def _calibration(
-    columns: Sequence[Column],
-    model: DensityModel,
-    held_out: Rows,
-    rng: np.random.Generator,
-    torch_rng: torch.Generator,
-) -> Floats:
-    """Held-out scores, taken before the last pass lets the model see those rows."""
-    limit = MAX_CORRECTION_CONTEXTS if model.given and model.correction is not None else 16_384
-    rows = held_out.values[held_out.resample(min(limit, int(held_out.observations.sum())), rng)]
-    interim = FittedDensity(list(columns), model, _log_partition(model, 0.08, torch_rng), np.empty(0))
-    return np.sort(interim.log_prob(rows))
+def _admitted_draws(density: Density, count: int, rng: np.random.Generator) -> Floats:
+    draws = density.propose(density.empty_contexts(count), rng)
+    return draws[:, density.schema.admits(draws)]

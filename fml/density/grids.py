@@ -1,17 +1,60 @@
-"""Finding the precision at which a column was recorded."""
+"""The precision at which a column was recorded."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from fml.density.arrays import Flags, Floats
 
 MIN_SHARE_ON_GRID = 0.9  # A few averaged or imputed cells do not unmake a grid.
 TOLERANCE = 0.02  # In steps.
-MAX_DIVISOR = 10
+MAX_DIVISOR, MIN_SURE_ROWS = 10, 100
 
 
-def find_grid(values: Floats, counts: Floats) -> tuple[float, float]:
-    """The coarsest (step, origin) with nearly every row at origin + k·step; a step of 0 if there is none.
+@dataclass(frozen=True)
+class Grid:
+    """The values origin + k·step. A step of 0 stands for all real numbers."""
+
+    step: float = 0.0
+    origin: float = 0.0
+    holds_all: bool = False
+    """Whether it holds every one of so many fitted values that a value off it is a surprise."""
+
+    def positions(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return (values - self.origin) / self.step
+
+    def snap(self, values: Floats) -> Floats:
+        """The nearest values on the grid: 7.3 and not 7.300000000000001, if it is a decimal one."""
+        if not self.step:
+            return values
+        with np.errstate(over="ignore", invalid="ignore"):
+            snapped = self.origin + self.positions(values).round() * self.step
+            snapped = snapped if self._decimals is None else snapped.round(self._decimals) + 0.0
+        return np.where(np.isfinite(snapped), snapped, values)
+
+    def misses(self, values: Floats) -> Flags:
+        with np.errstate(invalid="ignore"):
+            return np.abs(self.snap(values) - values) > TOLERANCE * self.step
+
+    def inwards(self, low: float, high: float) -> tuple[float, float]:
+        """The outermost values of the grid between two bounds."""
+        if not self.step:
+            return low, high
+        first, last = self.positions(np.array([low, high]))
+        cells = np.array([np.ceil(first - TOLERANCE), np.floor(last + TOLERANCE)])
+        low, high = self.snap(self.origin + cells * self.step).tolist()
+        return low, high
+
+    @cached_property
+    def _decimals(self) -> int | None:
+        grid, allowed = np.array([self.step, self.origin]), self.step * np.array([1e-12, 1e-3])
+        return next((places for places in range(16) if (np.abs(grid.round(places) - grid) < allowed).all()), None)
+
+
+def find_grid(values: Floats, counts: Floats) -> Grid:
+    """The coarsest grid that holds nearly every row.
 
     `values` are a column's sorted distinct values, and `counts` their numbers of rows. The search reads
     gaps and not decimal digits, so that it finds the same grid in any units.
@@ -20,7 +63,7 @@ def find_grid(values: Floats, counts: Floats) -> tuple[float, float]:
     gaps = np.diff(values)
     gaps = gaps[gaps > 8 * np.spacing(np.abs(values[1:]))]  # 0.1 + 0.2 and 0.3 are one value.
     if len(gaps) == 0:
-        return 0.0, origin
+        return Grid(0.0, origin)
     seeds = np.unique(np.quantile(gaps, [0, 0.1, 0.5, 0.9], method="lower"))
     nearest = np.argsort(np.abs(values - origin), kind="stable")
     offsets, counts = (values - origin)[nearest], counts[nearest]
@@ -28,8 +71,8 @@ def find_grid(values: Floats, counts: Floats) -> tuple[float, float]:
     tolerance = TOLERANCE if len(values) >= 12 else TOLERANCE / 100
     for candidate in np.sort((seeds[:, None] / np.arange(1, MAX_DIVISOR + 1)).ravel())[::-1]:
         if step := _confirmed_step(offsets, counts, candidate, tolerance):
-            return step, origin
-    return _decimal_step(values), origin
+            return Grid(step, origin, counts.sum() >= MIN_SURE_ROWS and not Grid(step, origin).misses(values).any())
+    return Grid(_decimal_step(values), origin)
 
 
 def _confirmed_step(offsets: Floats, counts: Floats, step: float, tolerance: float) -> float:

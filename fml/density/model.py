@@ -1,159 +1,161 @@
-"""The fitted density in model coordinates: scores, exact samples and normalisers."""
+"""The fitted density p = q exp(f) / Z over a schema's variables: scores, exact samples and normalisers."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from scipy.special import logsumexp
 
-from fml.density.autoregressive import AutoregressiveEnsemble, views_of
-from fml.density.correction import Correction, agreement
-from fml.density.mixture import MixtureMember
-from fml.density.piecewise import PiecewiseLinear
+from fml.density.arrays import Floats
+from fml.density.correction.bounded import Correction
+from fml.density.proposal.blend import Evaluation, Proposal
+from fml.density.schema import Schema
+from fml.density.variables.variable import NEVER
 from fml.energy.weights import LogPartition, bounded_estimate
-from fml.fenchel import log_mean_exp
-from fml.proposals.base import pick
-from fml.runtime import keep_freed_memory
+from fml.proposals.base import chunks
 
-CELLS_PER_BLOCK = 6_000  # Rows times columns whose activations stay in a CPU's cache.
-CELLS_PER_ROUND = 100_000
-MIN_ROWS_PER_ROUND = 4096  # A round visits each column in turn, at a cost that only many rows repay.
 CONTEXT_DRAWS = 512
+MAX_ENUMERATED = 20_000
+MAX_TRIES = 20_000
+EXACT = LogPartition(0.0, 0.0, 0.0, math.inf, 0, "exact")
 
 
-class DensityModel(nn.Module):
-    """p(targets | context) = q exp(f) / Z(context), on (columns, n) coordinates with the context first.
+@dataclass
+class Density:
+    """exp(f) is zero on a draw that breaks a rule. Rows are (variables, n) unless they are called values."""
 
-    A plain density is the case of an empty context.
-    """
+    schema: Schema
+    proposal: Proposal
+    correction: Correction | None
+    log_escape: float
+    """What each impossible cell or broken rule adds to a score. Such rows are never sampled, and are no part of Z."""
+    log_partition: LogPartition | None
+    """None if each context has its own."""
 
-    log_shares: Tensor  # (members + 1, 1): each network member's share of q, then the Gaussian mixture's
+    def log_prob(self, values: Floats) -> Floats:
+        """Of rows of the table's columns, in their units, conditional on the given ones."""
+        return np.concatenate([self._log_prob(values[:, part]) for part in self._rounds(values.shape[1])])
 
-    def __init__(
-        self,
-        marginals: PiecewiseLinear,
-        ensemble: AutoregressiveEnsemble,
-        mixture: MixtureMember,
-        log_shares: Tensor,
-        correction: Correction | None = None,
-    ) -> None:
-        super().__init__()
-        keep_freed_memory()
-        self.marginals, self.ensemble, self.mixture, self.correction = (
-            marginals,
-            ensemble,
-            mixture,
-            correction,
-        )
-        self.register_buffer("log_shares", log_shares)
+    def log_unnormalised(self, rows: Floats, evaluation: Evaluation) -> Floats:
+        """log q + f, in the variables' own units."""
+        scores, networks = evaluation.log_prob + self.log_correction(evaluation), self.proposal.wiring.networks
+        for j, (variable, encoded) in enumerate(zip(self.proposal.wiring.variables, evaluation.encoded, strict=True)):
+            if not variable.given:
+                scores += variable.log_adjustments(rows[j], encoded) + self.log_escape * ~encoded.possible
+                if j not in networks:
+                    scores += np.where(encoded.via_atom > NEVER, encoded.via_atom, 0.0)
+        return scores
 
-    @property
-    def given(self) -> int:
-        return self.ensemble.given
+    def log_proposal(self, rows: Floats) -> Floats:
+        """log q, in the variables' own units. An impossible cell counts for nothing."""
+        parts = []
+        for part in self._rounds(rows.shape[1]):
+            evaluation = self.proposal.evaluate(rows[:, part])
+            cells = zip(self.proposal.wiring.variables, rows[:, part], evaluation.encoded, strict=True)
+            parts.append(evaluation.log_prob + sum(each.log_adjustments(own, encoded) for each, own, encoded in cells))
+        return np.concatenate(parts)
 
-    @property
-    def targets(self) -> int:
-        return len(self.ensemble.input_mask)
+    def log_correction(self, evaluation: Evaluation) -> Floats:
+        return 0 * evaluation.log_prob if self.correction is None else self.correction(self.proposal, evaluation)
 
-    def empty_context(self, count: int) -> Tensor:
-        return self.log_shares.new_empty(0, count)
+    def contexts(self, values: Floats) -> Floats:
+        """Rows that hold the given variables alone, with zeros for the others."""
+        return np.where(self.schema.given_variables[:, None], self.schema.reduce(values), 0.0)
 
-    def member_log_probs(self, coordinates: Tensor) -> Tensor:
-        def block(part: Tensor) -> Tensor:
-            networks = self.ensemble(views_of(part, self.marginals))
-            return torch.cat([networks, self.mixture(part, self.given).unsqueeze(0)])
+    def empty_contexts(self, count: int) -> Floats:
+        return np.zeros((len(self.schema.given_variables), count))
 
-        return self._by_blocks(block, coordinates)
+    def propose(self, contexts: Floats, uniforms: Floats | np.random.Generator) -> Floats:
+        """One draw from q for each context, from (1 + variables, n) uniform numbers or from a generator."""
+        if isinstance(uniforms, np.random.Generator):
+            uniforms = uniforms.random((len(contexts) + 1, contexts.shape[1]))
+        unknown = np.broadcast_to(~self.schema.given_variables[:, None], contexts.shape)
+        parts = self._rounds(contexts.shape[1])
+        return np.hstack([self.proposal.draw(contexts[:, part], unknown[:, part], uniforms[:, part]) for part in parts])
 
-    def features(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
-        """log q, and what the correction reads."""
-        members = self.member_log_probs(coordinates)
-        proposal = (members + self.log_shares).logsumexp(0)
-        return proposal, agreement(members[:-1], members[-1], proposal)
+    def log_acceptance(self, rows: Floats) -> Floats:
+        """f, which is -inf for a row that is not admitted."""
+        scores = np.where(self.schema.admits(rows), 0.0, -np.inf)
+        for part in self._rounds(len(scores)) if self.correction else []:
+            scores[part] += self.log_correction(self.proposal.evaluate(rows[:, part]))
+        return scores
 
-    def terms(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
-        """log q and f."""
+    def sample(self, contexts: Floats, rng: np.random.Generator) -> Floats:
+        """One exact draw from p for each context, by rejection from q."""
+        return np.hstack([self._sample(contexts[:, part], rng) for part in self._rounds(contexts.shape[1])])
 
-        def block(part: Tensor) -> Tensor:
-            proposal, features = self.features(part)
-            correction = torch.zeros_like(proposal) if self.correction is None else self.correction(features)
-            return torch.stack([proposal, correction])
-
-        proposal, correction = self._by_blocks(block, coordinates, 16)
-        return proposal, correction
-
-    def propose(self, context: Tensor, uniforms: Tensor) -> Tensor:
-        """One draw from q per context, determined by (1 + 2 · targets, n) uniform numbers."""
-        uniforms = uniforms.to(context.device).clamp(1e-7, 1 - 1e-7)
-        member = pick(self.log_shares.expand(-1, context.shape[1]), uniforms[0])
-        uniforms = uniforms[1:].unflatten(0, (2, self.targets))
-        *networks, mixture = ((member == m).nonzero()[:, 0] for m in range(len(self.log_shares)))
-        coordinates = context.new_empty(self.given + self.targets, len(member))
-        coordinates[:, mixture] = self.mixture.sample(context[:, mixture], uniforms[..., mixture])
-        padded = nn.utils.rnn.pad_sequence(networks, batch_first=True)
-        if padded.numel():
-            with torch.no_grad():
-                draws = self.ensemble.sample(
-                    self.marginals, context[:, padded].movedim(1, 0), uniforms[:, :, padded].movedim(2, 0)
-                )
-            for rows, drawn in zip(networks, draws, strict=True):
-                coordinates[:, rows] = drawn[:, : len(rows)]
-        return coordinates
-
-    def draw(self, context: Tensor, rng: torch.Generator) -> Tensor:
-        """One independent draw from q per context."""
-        return torch.cat(
-            [
-                self.propose(part, torch.rand(1 + 2 * self.targets, part.shape[1], generator=rng))
-                for part in context.split(self._round_size, 1)
-            ],
-            1,
+    def estimate_log_partition(self, margin: float, rng: np.random.Generator) -> LogPartition | None:
+        """A plain density's: summed if it has few possible rows, and otherwise to within ±`margin`."""
+        if self.correction is None and not self.schema.can_reject:
+            return EXACT
+        if self.schema.given_variables.any():
+            return None
+        if (outcomes := self._outcomes(MAX_ENUMERATED)) is not None:
+            value = float(logsumexp(self._log_masses(outcomes)))
+            return LogPartition(value, value, value, math.inf, outcomes.shape[1], "exact")
+        return bounded_estimate(
+            lambda count: torch.from_numpy(self.log_acceptance(self.propose(self.empty_contexts(count), rng))), margin
         )
 
-    def sample(self, context: Tensor, rng: torch.Generator) -> Tensor:
-        """One exact draw from p per context, by rejection from q."""
-        coordinates = context.new_empty(self.given + self.targets, context.shape[1])
-        pending = torch.arange(context.shape[1], device=context.device)
+    def log_partitions(self, contexts: Floats) -> Floats:
+        """b(context) = log Z(context) for each row: summed if it can be, and otherwise by a fixed quasi-random rule."""
+        if self.log_partition is not None:
+            return np.full(contexts.shape[1], self.log_partition.value)
+        _, first, inverse = np.unique(np.nan_to_num(contexts, nan=-1e308), True, True, axis=1)
+        outcomes, given = self._outcomes(CONTEXT_DRAWS), self.schema.given_variables[:, None]
+        sobol = torch.quasirandom.SobolEngine(len(contexts) + 1, scramble=True, seed=0)
+        rule = sobol.draw(CONTEXT_DRAWS, dtype=torch.float64).T.numpy() if outcomes is None else outcomes
+        estimates = []
+        for part in chunks(len(first), max(1, self.proposal.round_size // rule.shape[1])):
+            own = contexts[:, first[part]]
+            repeated, tiled = own.repeat(rule.shape[1], 1), np.tile(rule, own.shape[1])
+            if outcomes is None:
+                terms = self.log_acceptance(self.propose(repeated, tiled)) - math.log(CONTEXT_DRAWS)
+            else:
+                terms = self._log_masses(np.where(given, repeated, tiled))
+            estimates.append(logsumexp(terms.reshape(own.shape[1], -1), 1))
+        return np.concatenate(estimates)[inverse].clip(self.log_escape - math.log(CONTEXT_DRAWS))
+
+    def _log_prob(self, values: Floats) -> Floats:
+        rows, schema = self.schema.reduce(values), self.schema
+        scores = self.log_unnormalised(rows, self.proposal.evaluate(rows)) - self.log_partitions(self.contexts(values))
+        return scores + self.log_escape * schema.broken_rules(values) - schema.log_units(rows)
+
+    def _log_masses(self, rows: Floats) -> Floats:
+        return np.where(self.schema.admits(rows), self.log_unnormalised(rows, self.proposal.evaluate(rows)), -np.inf)
+
+    def _outcomes(self, most: int) -> Floats | None:
+        """Every possible value of the modelled variables, if there are at most so many."""
+        variables = self.proposal.wiring.variables
+        options = [np.zeros(1) if each.given else each.atoms for each in variables]
+        if any(each.body and not each.given for each in variables) or math.prod(map(len, options)) > most:
+            return None
+        return np.array(list(product(*options))).T
+
+    def _sample(self, contexts: Floats, rng: np.random.Generator) -> Floats:
+        rows, pending, spent = contexts.copy(), np.arange(contexts.shape[1]), 0
+        alike = not self.schema.given_variables.any()
+        rate = 0.3 if self.log_partition is None else math.exp(self.log_partition.value)
         while len(pending):
             # The last few rows get several tries at once, rather than many nearly empty rounds.
-            tries = min(max(1, 1024 // len(pending)), 16)
-            draws = self.draw(context[:, pending].repeat_interleave(tries, 1), rng)
-            chance = self.terms(draws)[1].exp()
-            accepted = (torch.rand(len(chance), generator=rng).to(chance) < chance).view(-1, tries)
-            first = torch.arange(len(pending), device=context.device) * tries + accepted.byte().argmax(1)
-            coordinates[:, pending] = draws[:, first]
+            tries = 1 if rate == 1 else max(1, min(1024 // len(pending), 16 + spent))
+            count = math.ceil((len(pending) + 3 * math.sqrt(len(pending)) * (rate < 1)) / rate)
+            draws = self.propose(self.empty_contexts(count) if alike else contexts[:, pending].repeat(tries, 1), rng)
+            accepted = rng.random(draws.shape[1]) < np.exp(self.log_acceptance(draws))
+            if alike:
+                kept = draws[:, accepted][:, : len(pending)]
+                rows[:, pending[: kept.shape[1]]], pending = kept, pending[kept.shape[1] :]
+                continue
+            accepted = accepted.reshape(-1, tries)
+            rows[:, pending] = draws[:, np.arange(len(pending)) * tries + accepted.argmax(1)]
             pending = pending[~accepted.any(1)]
-        return coordinates
+            if len(pending) and (spent := spent + tries) > MAX_TRIES:
+                given = np.isin(np.arange(len(self.schema.columns)), self.schema.given)
+                cells = self.schema.describe_row(self.schema.restore(rows[:, pending[:1]])[:, 0], given)
+                raise ValueError(f"No row with {cells} keeps the table's rules: {'; '.join(self.schema.rules)}.")
+        return rows
 
-    def log_partition(self, margin: float, rng: torch.Generator) -> LogPartition:
-        """log Z of a plain density, from enough independent draws for an interval of ±`margin`."""
-        if self.correction is None:
-            return LogPartition(0.0, 0.0, 0.0, math.inf, 0, "exact")
-        return bounded_estimate(lambda count: self.terms(self.draw(self.empty_context(count), rng))[1], margin)
-
-    def context_log_partitions(self, context: Tensor) -> Tensor:
-        """b(context) = log Z(context) for each row, by one fixed quasi-Monte Carlo rule."""
-        if self.correction is None:
-            return context.new_zeros(context.shape[1])
-        distinct, inverse = context.unique(dim=1, return_inverse=True)
-        rule = torch.quasirandom.SobolEngine(1 + 2 * self.targets, scramble=True, seed=0).draw(CONTEXT_DRAWS).T
-        estimates = []
-        for part in distinct.split(max(1, self._round_size // CONTEXT_DRAWS), 1):
-            draws = self.propose(part.repeat_interleave(CONTEXT_DRAWS, 1), rule.repeat(1, part.shape[1]))
-            estimates.append(log_mean_exp(self.terms(draws)[1].view(-1, CONTEXT_DRAWS)))
-        return torch.cat(estimates)[inverse]
-
-    @property
-    def _round_size(self) -> int:
-        return self._scaled(max(MIN_ROWS_PER_ROUND, CELLS_PER_ROUND // (self.given + self.targets)))
-
-    def _scaled(self, rows: int) -> int:
-        return rows * (32 if self.log_shares.is_cuda else 1)
-
-    @torch.no_grad()
-    def _by_blocks(self, function: Callable[[Tensor], Tensor], coordinates: Tensor, blocks: int = 1) -> Tensor:
-        """Padded to whole vector lanes, so that a row's score does not depend on the rows beside it."""
-        columns, count = coordinates.shape
-        size = blocks * self._scaled(64 * max(1, CELLS_PER_BLOCK // columns // 64))
-        parts = (nn.functional.pad(part, (0, -part.shape[1] % 64)) for part in coordinates.split(size, 1))
-        return torch.cat([function(part) for part in parts], 1)[:, :count]
+    def _rounds(self, count: int) -> list[slice]:
+        return list(chunks(count, self.proposal.round_size))

@@ -22,6 +22,13 @@ def logistic_mixture_log_prob(
     return _LogisticMixture.apply(logits, means, log_precisions, targets, log_slopes)
 
 
+def logistic_mixture_log_mass(
+    logits: Tensor, means: Tensor, log_precisions: Tensor, centres: Tensor, widths: Tensor
+) -> Tensor:
+    """The same mixture's log mass in cells, whose `centres` and `widths` are given in each view."""
+    return _LogisticMixtureMass.apply(logits, means, log_precisions, centres, widths)
+
+
 def log_interval_mass(lower: Tensor, width: Tensor, open_below: Tensor, open_above: Tensor) -> Tensor:
     """The standard logistic's log mass from `lower` to `lower + width`, or on to infinity where an end is open.
 
@@ -59,6 +66,42 @@ class _LogisticMixture(torch.autograd.Function):
         for_means = pull.mul_(precisions)
         for_targets = -for_means.sum(2, keepdim=True) if ctx.needs_input_grad[3] else None
         return for_logits, for_means, for_precisions, for_targets, None
+
+
+class _LogisticMixtureMass(torch.autograd.Function):
+    """A cell of half-width h, at a distance d, has mass σ(h - d) σ(h + d) (1 - exp(-2h))."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, logits: Tensor, means: Tensor, log_precisions: Tensor, centres: Tensor, widths: Tensor
+    ) -> Tensor:
+        precisions = (log_precisions * LOG2_E).exp2_()
+        residuals, halves = (centres - means).mul_(precisions), (precisions * (widths / 2)).clamp_min_(1e-15)
+        distances = residuals.abs()
+        gaps, far_sides = distances - halves, distances.add_(halves).clamp_max_(-NEGLIGIBLE).sigmoid_()
+        fractions = halves.clamp_max(20).mul_(-2).expm1_().neg_()
+        # σ(-gap) is exp(-relu(gap)) σ(|gap|), and the second factor needs no log.
+        posterior, posterior_shift = _shifted_exp(logits - gaps.relu())
+        near_sides = gaps.abs().clamp_max_(-NEGLIGIBLE).sigmoid_()
+        posterior.mul_(near_sides).mul_(far_sides).mul_(fractions)
+        prior, prior_shift = _shifted_exp(logits)
+        evidence, total = posterior.sum((1, 2), keepdim=True), prior.sum((1, 2), keepdim=True)
+        ctx.save_for_backward(
+            precisions, residuals, halves, gaps, near_sides, far_sides, fractions, posterior, evidence, prior, total
+        )
+        return (evidence / total).log_().add_(posterior_shift).sub_(prior_shift).flatten(0, 2)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+        precisions, residuals, halves, gaps, near, far, fractions, posterior, evidence, prior, total = ctx.saved_tensors
+        gradient = upstream[0][:, None, None]
+        responsibility = posterior * (gradient / evidence)
+        short_of, beyond = (near - 0.5).copysign_(gaps).add_(0.5), 1 - far
+        pull = (short_of - beyond).copysign_(residuals).mul_(responsibility)
+        by_width = fractions.reciprocal().sub_(1).mul_(2).add_(short_of).add_(beyond).mul_(halves)
+        for_precisions = by_width.mul_(responsibility).addcmul_(pull, residuals, value=-1)
+        for_logits = responsibility.addcmul_(prior, gradient / total, value=-1)
+        return for_logits, pull.mul_(precisions), for_precisions, None, None
 
 
 def _shifted_exp(values: Tensor) -> tuple[Tensor, Tensor]:

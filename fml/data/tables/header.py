@@ -7,12 +7,7 @@ from collections.abc import Callable, Sequence
 from fml.data.tables.cells import is_number, is_word
 
 Row = tuple[int, list[str]]
-"""A row's number in its file, counted from 1, and its stripped cells."""
-
-
-def usual_width(rows: Sequence[Row]) -> int:
-    """From the later rows, which a title cannot outvote."""
-    return Counter(len(cells) for _, cells in reversed(rows[len(rows) // 2 :])).most_common(1)[0][0]
+"""A row's number in its file, counted from 1, and its stripped cells up to the last that is not empty."""
 
 
 def find_header(rows: Sequence[Row], header: bool | None) -> tuple[Row | None, int]:
@@ -20,7 +15,7 @@ def find_header(rows: Sequence[Row], header: bool | None) -> tuple[Row | None, i
     if header is not None:
         return (rows[0], 1) if header else (None, 0)
     later = [cells for _, cells in rows[len(rows) // 2 :]]
-    width = usual_width(rows)
+    width = max(map(len, later))
     numeric = [j for j in range(width) if _is_numeric([cells[j] for cells in later if j < len(cells)])]
     if not numeric:
         return rows[0], 1
@@ -71,7 +66,7 @@ def _names_columns(cells: list[str], numeric: list[int]) -> bool:
 
 
 def _same_shape(upper: Row, lower: Row) -> bool:
-    return len(upper[1]) == len(lower[1]) and _filled(upper[1]) >= _filled(lower[1]) and not upper[1][0].startswith("#")
+    return _filled(upper[1]) >= _filled(lower[1]) and not upper[1][0].startswith("#")
 
 
 def _is_title(cells: list[str], width: int) -> bool:

@@ -1,13 +1,17 @@
 """Which columns and rows of a table enter a model, with an account of the rest."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 
-from fml.data.tables.reading import Table, complete_rows
-from fml.limits import MAX_COLUMNS, MIN_ROWS, require_within
+from fml.data.tables.table import Table
+from fml.limits import MAX_COLUMNS, require_within
+from fml.wording import counted, listed
 
 Report = Callable[[str], None]
+SUMMARY_LABEL = r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average):?"
+LAST_ROWS = 4
 
 
 def rows_to_fit(
@@ -16,49 +20,59 @@ def rows_to_fit(
     columns: Sequence[str | int] = (),
     exclude: Sequence[str | int] = (),
     given: Sequence[str] = (),
+    kinds: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
-    """Complete rows of the chosen columns; by default, of every numeric column but a row index."""
+    """The observations' values in the chosen columns; by default, in every column but a row index."""
     excluded = table.resolve(exclude)
-    if clash := [name for name in given if name in excluded]:
-        raise ValueError(f"Column {clash[0]!r} is both given and excluded.")
+    if clash := [name for name in (*given, *(kinds or {})) if name in excluded]:
+        raise ValueError(f"Column {clash[0]!r} is excluded, so it cannot be given or have a kind.")
+    wanted = table.resolve(columns) or table.data_columns
+    names = [name for name in table.cells.columns if name in (*wanted, *given) and name not in excluded]
+    if not names:
+        raise ValueError("No column is left to fit.")
+    require_within("columns", len(names), MAX_COLUMNS, "Choose fewer with --columns.")
+    _require_no_summary(table)
     if table.title_rows:
         report(f"Skipped {counted(table.title_rows, 'title row')} above the table.")
-    wanted = table.resolve(columns) or [name for name in table.numeric if name != table.row_index]
-    names = [name for name in table.cells.columns if name in (*wanted, *given) and name not in excluded]
-    unasked = [] if columns else [name for name in table.cells.columns if name not in (*names, *excluded)]
-    if table.row_index in unasked:
-        unasked.remove(table.row_index)
+    if skipped := int((~table.is_observation).sum()):
+        report(f"Skipped {counted(skipped, 'row')} that held nothing, or only a note.")
+    if not columns and table.cells.columns[0] not in (*table.data_columns, *names):
         report("Left out the first column, which has no name and is taken for a row index.")
-    if unasked:
-        report(f"Left out {counted(len(unasked), 'text column')}: {', '.join(map(repr, unasked))}.")
-    if not names:
+    return table.read({name: (kinds or {}).get(name) for name in names}).values
+
+
+def complete_numbers(table: Table, report: Report, columns: Sequence[str | int], exclude: Sequence[str | int]) -> pd.DataFrame:
+    """For a comparison with methods that take nothing else."""
+    names = table.resolve(columns) or [name for name in table.data_columns if table.is_numeric(name)]
+    if not (names := [name for name in names if name not in table.resolve(exclude)]):
         raise ValueError("No numeric column is left to fit. Check the separator and the columns chosen.")
-    require_within("columns", len(names), MAX_COLUMNS, "Choose fewer with --columns.")
-    rows = complete_rows(table, names)
-    if dropped := len(table.cells) - len(rows):
-        gaps = table.numbers(names).isna().sum()
-        worst = f"{gaps.idxmax()!r} lacks {gaps.max():,}"
-        if len(rows) < MIN_ROWS:
-            raise ValueError(f"Too few rows are complete: {len(rows)} of {len(table.cells):,}; {worst}. Exclude it.")
-        report(f"Left out {counted(dropped, 'incomplete row')} of {len(table.cells):,} ({worst}).")
-    return rows
+    rows = rows_to_fit(table, report, names, kinds=dict.fromkeys(names, "number"))
+    report(f"Kept {listed(names, 30)}, in {counted(len(rows.dropna()), 'complete row')} of {len(rows):,}.")
+    return rows.dropna()
 
 
-def matching_numbers(table: Table, names: Sequence[str | int], report: Report) -> pd.DataFrame:
-    """A model's columns from another table. They go by position only if one side has no names to go by."""
-    if all(str(name) in table.cells for name in names):
-        found = [str(name) for name in names]
-    else:
-        found = [name for name in table.numeric if name != table.row_index]
-        named = not all(isinstance(name, int) or name.startswith("column_") for name in names)
-        if (named and table.has_header) or len(found) != len(names):
-            missing = [name for name in names if str(name) not in table.cells]
-            raise ValueError(
-                f"The table lacks the model's columns {missing[:12]}. It has {list(table.cells.columns)[:30]}."
-            )
-        report(f"Matched the model's {counted(len(names), 'column')} to the table's numeric ones by position.")
-    return table.numbers(found).set_axis(list(names), axis=1)
+def matching_columns(
+    table: Table, names: Sequence[str | int], optional: Sequence[str | int], report: Report
+) -> dict[str | int, str]:
+    """The table's column for each of a model's. They go by position only if one side has no names to go by."""
+    needed = [name for name in names if name not in optional]
+    if all(name in table.data_columns for name in map(str, needed)) or (
+        all(name in table.cells for name in map(str, needed)) and len(needed) == table.cells.shape[1]
+    ):
+        return {name: str(name) for name in names if str(name) in table.cells}
+    if table.labels is None or all(isinstance(name, int) or re.fullmatch(r"column_\d+", name) for name in names):
+        for found in (table.data_columns, [name for name in table.data_columns if table.is_numeric(name)]):
+            for wanted in (names, needed):
+                if len(found) == len(wanted):
+                    report(f"Matched the model's {counted(len(found), 'column')} to the table's by position.")
+                    return dict(zip(wanted, found, strict=True))
+    lacking = [name for name in needed if str(name) not in table.data_columns]
+    raise ValueError(f"The table lacks the model's columns {lacking[:12]}. It has {list(table.cells.columns)[:30]}.")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _require_no_summary(table: Table) -> None:
+    last = table.cells[table.is_observation].tail(LAST_ROWS)
+    for name, cells in last.items():
+        for row, cell in cells.items():
+            if isinstance(cell, str) and re.fullmatch(SUMMARY_LABEL, cell.strip()) and (table.cells[name] == cell).sum() == 1:
+                raise ValueError(f"Row {row} is a {cell!r} row and not an observation. Delete it.")

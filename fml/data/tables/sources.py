@@ -1,22 +1,22 @@
-"""Rows of text cells from delimited files and spreadsheets, with size limits checked first."""
+"""A file as a grid of cells, indexed by row number, with size limits checked first."""
 
-import csv
-import datetime
+import gzip
+import io
 import re
+import sys
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections import Counter
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook
+import pandas as pd
 
-from fml.data.tables.cells import is_number, is_word
-from fml.data.tables.header import Row, usual_width
+from fml.data.tables.cells import is_number
 from fml.limits import MAX_FILE_BYTES, MAX_FILE_COLUMNS, MAX_ROWS, require_within
 
 WHITESPACE = " "
 ONE_COLUMN = "\x1f"  # A separator that no file uses.
-SEPARATORS = ("\t", ";", ",", "|", WHITESPACE, ONE_COLUMN)
 NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "none": ONE_COLUMN}
 HEAD_ROWS = 200
 TITLE_ALLOWANCE = 1000  # Lines that a file may spend on things other than rows.
@@ -24,116 +24,93 @@ MAX_SHEET_CELLS = 50_000_000
 
 
 def read_lines(path: Path, encoding: str) -> list[str]:
+    source = sys.stdin.buffer if str(path) == "-" else gzip.open(path) if path.suffix == ".gz" else path.open("rb")  # noqa: SIM115
     try:
-        text = path.read_text(encoding)
+        with io.TextIOWrapper(source, encoding) as file:
+            text = file.read(MAX_FILE_BYTES + 1)
     except UnicodeError as error:
         raise ValueError(
             f"It is not {encoding.removesuffix('-sig')} text ({error}). Save it as UTF-8, or name its encoding, "
             "as in --encoding cp1252 or --encoding utf-16."
         ) from error
-    except LookupError as error:
-        raise ValueError(f"Unknown encoding {encoding!r}.") from error
+    require_within("bytes", len(text), MAX_FILE_BYTES, "Split the file.")
     if "\0" in text:
         raise ValueError("It holds NUL bytes, so it is not a text table in this encoding. Save it as UTF-8.")
     require_within("lines", text.count("\n"), MAX_ROWS + TITLE_ALLOWANCE, "Split the file.")
     return text.split("\n")
 
 
-def split_lines(lines: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[Row]:
-    """Non-empty rows, numbered by the line on which each starts."""
-    if separator == WHITESPACE:
-        lines = (line.strip().replace("\t", " ") for line in lines)
-    reader = csv.reader(
-        (line.rstrip(" ") + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=strict
-    )
-    number = 1
+def split_lines(lines: list[str], separator: str) -> pd.DataFrame:
+    """Blank lines are skipped. Short rows are padded with empty cells."""
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip(" " if separator == "\t" else None)]
+    if not numbers:
+        raise ValueError("It is empty.")
+    width = max(_count(lines[number - 1], separator) for number in numbers[:HEAD_ROWS]) + 1
+    require_within("columns", width, MAX_FILE_COLUMNS, "Keep fewer.")
+    options: dict[str, Any] = {"sep": r"\s+" if separator == WHITESPACE else separator, "skipinitialspace": separator != "\t"}
     try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"Row {number} cannot be read ({error}). Check its quotation marks.") from error
-
-
-def stripped(rows: Iterable[Row]) -> list[Row]:
-    return [(number, [cell.strip() for cell in cells]) for number, cells in rows]
+        grid = pd.read_csv(io.StringIO("\n".join(lines)), names=range(width + 1), dtype="str", na_filter=False, index_col=False, **options)
+    except pd.errors.ParserError as error:
+        cause = str(error).removeprefix("Error tokenizing data. C error: ").strip()
+        raise ValueError(f"{cause}. Check its quotation marks, and look for an unquoted separator.") from error
+    return grid.set_axis(numbers if len(numbers) == len(grid) else grid.index + 1)
 
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
-    """The separator that leaves the least text outside of numbers, in rows of a steady width."""
-    head = [line[:100_000] for line in islice(filter(str.strip, lines), HEAD_ROWS)]
-    if head and min(max(map(line.count, ",;|\t")) for line in head) >= MAX_FILE_COLUMNS:
-        raise ValueError(f"Too many columns: the limit is {MAX_FILE_COLUMNS:,}. Keep fewer.")
-    splits = {separator: stripped(split_lines(head, separator, strict=False)) for separator in SEPARATORS}
-    splits = {s: rows for s, rows in splits.items() if rows and (s == ONE_COLUMN or usual_width(rows) > 1)}
+    """The one that the most lines have equally many of. Commas come last, since numbers hold them too."""
+    head = [_unquoted(line[:100_000]) for line in islice(filter(str.strip, lines), HEAD_ROWS)]
+    later = head[len(head) // 2 :]
 
-    def unexplained(separator: str) -> int:
-        rows = splits[separator]
-        width = usual_width(rows)
-        return sum(
-            len("".join(cell.split()))
-            for _, cells in rows[len(rows) // 2 :]
-            for cell in cells
-            if len(cells) != width or not is_number(cell)
-        )
+    def steadiness(separator: str) -> float:
+        counts = [_count(line, separator) for line in head]
+        usual = Counter(reversed(counts[len(head) // 2 :])).most_common(1)[0][0] if head else 0
+        return counts.count(usual) / len(counts) if usual else 0.0
 
-    if any(_fences_numbers(rows) for separator, rows in splits.items() if separator not in (WHITESPACE, ONE_COLUMN)):
-        splits.pop(WHITESPACE, None)  # The spaces are then inside text, such as "sample 12".
-    best = min(splits, key=unexplained, default=ONE_COLUMN)
-    if best in (",", WHITESPACE) and unexplained(ONE_COLUMN) == 0:
-        # Every line is also one number, such as 1,5. A header of two or more names settles it.
-        words = [cells for _, cells in splits[best] if any(map(is_word, cells))]
-        if decimal == "," and best == ",":
-            return ONE_COLUMN
-        if words and len(words[-1]) == 1:
-            raise ValueError(
-                f"A row such as {head[-1]!r} could be one number or several. Pass --separator none, "
-                f"or --separator '{best}' with --skip-rows."
-            )
-    return best
+    best, tokens = max("\t;|,", key=steadiness), " ".join(later).split()
+    if best == "," and (not steadiness(",") or not re.search(r"(?<!\d),|,(?!\d)", " ".join(later))):
+        # Any commas may be decimal marks, unless a header shows otherwise.
+        named = any(re.search(r"[^\d\s],|,[^\d\s]", line) and _count(line, ",") == _count(head[-1], ",") for line in head)
+        if not named and steadiness(WHITESPACE) > 0.5 and 2 * sum(map(is_number, tokens)) > len(tokens):
+            return WHITESPACE
+        if not named and steadiness(",") and all(is_number(line.strip()) for line in later):
+            if decimal != "," and not is_number(head[0].strip()):
+                raise ValueError(
+                    f"A row such as {head[-1]!r} could be one number or several. Pass --separator none, "
+                    "or --separator , with --skip-rows."
+                )
+            return ONE_COLUMN if decimal == "," else ","
+    return best if steadiness(best) else ONE_COLUMN
 
 
-def _fences_numbers(rows: list[Row]) -> bool:
-    """Some cells are numbers, and none is a run of numbers with spaces between them."""
-    cells = [cell for _, row in rows[len(rows) // 2 :] for cell in row if cell]
-    others = [cell for cell in cells if not is_number(cell)]
-    return len(others) < len(cells) and not any(all(map(is_number, cell.split())) for cell in others)
+def read_sheet(path: Path, name: str | None) -> pd.DataFrame:
+    """Cells keep their types. A number that is shown with leading zeros is text."""
+    import openpyxl
 
-
-def read_sheet(path: Path, sheet: str | None) -> Iterator[Row]:
-    try:
-        _require_small_workbook(path)
-        workbook = CalamineWorkbook.from_path(path)
-        if sheet is not None and sheet not in workbook.sheet_names:
-            raise ValueError(f"It has no sheet {sheet!r}, only {workbook.sheet_names}.")
-        names = [sheet] if sheet else workbook.sheet_names
-        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"It is damaged, or is not an xlsx workbook ({error}).") from error
-    filled = [candidate for candidate in sheets if candidate.height > 0]
-    if len(filled) > 1:
-        raise ValueError(f"It has several sheets, {[one.name for one in filled]}. Choose one with --sheet.")
-    for number, values in enumerate(filled[0].to_python(skip_empty_area=False) if filled else [], 1):
-        cells = [_as_text(value) for value in values[filled[0].start[1] :]]  # type: ignore[index]
-        if "".join(cells).strip():
-            yield number, cells
-
-
-def _require_small_workbook(path: Path) -> None:
-    """A small archive can unpack to a vast one, and one stray cell can make a sheet's rectangle vast."""
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        require_within("bytes once unpacked", unpacked, MAX_FILE_BYTES, "Save it as CSV or Parquet.")
-        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
-            with archive.open(name) as member:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
-            if corner:
-                columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1])))
-                require_within("cells", columns * int(corner[2]), MAX_SHEET_CELLS, "Delete unused ranges.")
+    require_within("bytes once unpacked", unpacked, MAX_FILE_BYTES, "Save it as CSV or Parquet.")
+    workbook, grids = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True), {}
+    if name is not None and name not in workbook.sheetnames:
+        raise ValueError(f"It has no sheet {name!r}, only {workbook.sheetnames}.")
+    for sheet in [workbook[name]] if name else workbook.worksheets:
+        require_within("cells", (sheet.max_row or 0) * (sheet.max_column or 0), MAX_SHEET_CELLS, "Delete unused ranges.")
+        sheet.reset_dimensions()  # Some programs record them wrongly.
+        grid = pd.DataFrame([[_as_shown(cell) for cell in row] for row in sheet.iter_rows()], dtype=object)
+        if (used := grid.notna().any()).any():
+            grids[sheet.title] = grid.loc[:, used.idxmax() :].set_axis(grid.index + 1)
+    if len(grids) != 1:
+        raise ValueError(f"It has several sheets, {list(grids)}. Choose one with --sheet." if grids else "It is empty.")
+    return grids.popitem()[1]
 
 
-def _as_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+def _as_shown(cell: Any) -> Any:
+    is_padded = isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format)
+    return str(cell.value).zfill(len(cell.number_format)) if is_padded else cell.value
+
+
+def _unquoted(line: str) -> str:
+    return re.sub(r'"([^"]*)"', lambda quoted: "0" if is_number(quoted[1]) else "x", line)
+
+
+def _count(line: str, separator: str) -> int:
+    return len(line.split()) - 1 if separator == WHITESPACE else line.count(separator)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.distributions import Distribution, constraints
 
 from fml.data.uci import Floats
-from fml.density.mixture import GaussianMixture
+from fml.density.proposal.gaussians import GaussianMixture
 from fml.networks import mlp
 from fml.study.uci.prepare import Arrays
 
@@ -22,19 +22,19 @@ class MixtureProposal(Distribution):
 
     def __init__(self, weights: Floats, means: Floats, covariances: Floats, device: torch.device) -> None:
         super().__init__(event_shape=torch.Size([means.shape[1]]), validate_args=False)
-        self.mixture = GaussianMixture(
-            log_weights=torch.tensor(np.log(weights)).unsqueeze(-1),
-            means=torch.tensor(means).unsqueeze(-1),
-            whitening=torch.tensor(np.linalg.inv(np.linalg.cholesky(covariances))).tril(),
-        ).to(device, torch.float32)
+        factors = np.linalg.cholesky(covariances)
+        parts = np.log(weights)[:, None], means[..., None], np.tril(np.linalg.inv(factors)), factors
+        *fitted, self.factors = (torch.tensor(part, dtype=torch.float32, device=device) for part in parts)
+        self.mixture = GaussianMixture(*fitted)
 
     def sample(self, sample_shape: "torch.Size | list[int] | tuple[int, ...]" = ()) -> Tensor:
         count, means = torch.Size(sample_shape).numel(), self.mixture.means
-        uniforms = torch.rand(2, *self.event_shape, count, device=means.device).clamp_min(1e-7)
-        return self.mixture.sample(means.new_empty(0, count), uniforms).T.reshape(*sample_shape, -1)
+        chosen = torch.multinomial(self.mixture.log_weights[:, 0].exp(), count, replacement=True)
+        noise = torch.randn(count, *means.shape[1:], device=means.device)
+        return torch.baddbmm(means[chosen], self.factors[chosen], noise).reshape(*sample_shape, -1)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return self.mixture(value.T, given=0)
+        return self.mixture.log_joint(value.T).logsumexp(0)
 
 
 class Potential(nn.Module):

@@ -75,7 +75,7 @@ def save_arrays(arrays: Mapping[str, Any], path: Path) -> None:
 
 def _read_own(path: str, columns: tuple[str, ...] = (), exclude: tuple[str, ...] = (), **dialect: Any) -> Floats:
     from fml.data.tables.reading import Dialect, read_table
-    from fml.data.tables.selection import rows_to_fit
+    from fml.data.tables.selection import complete_numbers
 
     table = read_table(Path(path), Dialect(**dialect))
-    return rows_to_fit(table, partial(print, file=sys.stderr), columns, exclude).to_numpy(float)
+    return complete_numbers(table, partial(print, file=sys.stderr), columns, exclude).to_numpy(float)

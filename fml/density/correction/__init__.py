@@ -1,0 +1,1 @@
+"""The Fenchel correction f in p = q exp(f) / Z."""

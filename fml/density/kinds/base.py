@@ -1,0 +1,54 @@
+"""What every kind of column can do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from fml.density.arrays import Floats
+from fml.density.grids import Grid
+
+Name = str | int
+
+
+@dataclass(frozen=True)
+class Column(ABC):
+    name: Name
+    dtype: str
+    grid: Grid | None
+    """None if its values have no order."""
+
+    @property
+    @abstractmethod
+    def kind(self) -> str: ...
+
+    @abstractmethod
+    def read(self, cells: pd.Series) -> Floats: ...
+
+    @abstractmethod
+    def write(self, values: Floats) -> pd.Series:
+        """Cells of the dtype that was fitted."""
+
+    @property
+    def log_unit(self) -> float:
+        """The log of what a present cell's probability is divided by in a score."""
+        return 0.0
+
+    def value_of(self, cell: Any) -> float:
+        return float(self.read(pd.Series([cell], name=self.name))[0])
+
+    def describe(self, value: float) -> str:
+        return "missing" if np.isnan(value) else str(self.write(np.array([value])).iloc[0])
+
+    def refuse(self, cells: pd.Series, problem: str) -> NoReturn:
+        others = f" ({len(cells) - 1:,} more cells are like it)" if len(cells) > 1 else ""
+        raise ValueError(
+            f"Row {cells.index[0]}, column {self.name!r}: {str(cells.iloc[0])[:60]!r} {problem}{others}. "
+            "Correct or empty the cell, or give the column another kind."
+        )
+
+
+def is_text(cells: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(cells, skipna=True) == "string"

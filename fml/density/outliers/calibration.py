@@ -1,0 +1,68 @@
+"""Fitting the outlier score, so that about 1% of ordinary rows fall below 0.01, be they fitted or new."""
+
+import math
+
+import numpy as np
+
+from fml.density.arrays import Floats, tally
+from fml.density.model import Density
+from fml.density.outliers.ranking import Combined, Neighbourhood, Tail
+from fml.density.outliers.space import Space, nearest_distances
+from fml.density.relations.base import Free
+from fml.density.relations.calendar import Calendar
+from fml.density.survey import Survey
+
+REFERENCES, CALIBRATION_ROWS, CALIBRATION_CONTEXTS = 3000, 4000, 1500
+MIN_NEIGHBOUR_SHARE, MAX_NEIGHBOUR_SHARE, GROUPS_PER_NEIGHBOURHOOD = 0.005, 0.5, 5
+MIN_HELD_OUT = 30
+MAX_GROUP, GROUP_JUMP = 60, 3.0
+
+
+def fit_ranking(density: Density, table: Survey, held_out: Floats, rng: np.random.Generator) -> Combined:
+    """`held_out` are the proposal's log densities of rows that it had not yet been trained on."""
+    schema, variables = density.schema, density.proposal.wiring.variables
+    conditional, drifting = bool(schema.given_variables.any()), _drifting(density, table)
+    rows = schema.reduce(table.rows.representative(CALIBRATION_CONTEXTS if conditional else CALIBRATION_ROWS, rng))
+    space = Space.fit(variables, [j for j in density.proposal.wiring.networks if j not in drifting], rows)
+    references, group = rows[:, :0], 1.0
+    if not conditional:
+        references = density.propose(density.empty_contexts(REFERENCES), rng)
+        group = _group_size(np.unique(space.points(variables, rows).round(9), axis=1))
+    # A fitted row is near its own group's draws, and a new one is not. Among several groups that hardly shows.
+    share = np.clip(GROUPS_PER_NEIGHBOURHOOD * group / rows.shape[1], MIN_NEIGHBOUR_SHARE, MAX_NEIGHBOUR_SHARE)
+    neighbourhood = Neighbourhood(space, references, round(share * REFERENCES))
+    is_sharp_safe = not (conditional or drifting or group > 1) and len(held_out) >= MIN_HELD_OUT
+    by_distance = Tail.fit(neighbourhood.squared_distances(density, rows))
+    return Combined(neighbourhood, by_distance, Tail.fit(-held_out) if is_sharp_safe else None, _novelty(table))
+
+
+def _drifting(density: Density, table: Survey) -> list[int]:
+    """The variables that later rows will carry past their range: days, a short period's times, and running numbers."""
+    found = []
+    for relation, part in density.schema.parts():
+        if isinstance(relation, Calendar):
+            days = np.unique(relation.reduce(table.rows.values)[0])
+            found += [part.start, part.start + 1] if len(days) < 4 else [part.start]
+        elif isinstance(relation, Free) and relation.targets[0] in table.running:
+            found.append(part.start)
+    return found
+
+
+def _group_size(points: Floats) -> float:
+    """How many near-duplicates most rows come in: after so many neighbours, the distance jumps."""
+    if points.shape[1] < 12 or not len(points):
+        return 1.0
+    distances = np.sort(nearest_distances(points[:, :: 1 + points.shape[1] // 300], points, min(MAX_GROUP, points.shape[1] // 3)))
+    jumps = distances[:, 2:] / distances[:, 1:-1].clip(1e-12)
+    # The second neighbour is often much further than the first by chance.
+    jumps[:, 0] /= 2
+    return 2 + float(np.median(jumps.argmax(1))) if np.median(jumps.max(1)) > GROUP_JUMP else 1.0
+
+
+def _novelty(table: Survey) -> Floats:
+    """Good and Turing's estimate for a category: a new level is as likely as those that were seen once."""
+    rows, surprises = table.rows, []
+    for column, values in zip(table.schema.columns, rows.values, strict=True):
+        singletons = (tally(values, 1.0 * rows.observations)[1] == 1).sum() if column.grid is None else 0
+        surprises.append(math.log(rows.observations.sum() / (singletons + 0.25)))
+    return np.array(surprises)

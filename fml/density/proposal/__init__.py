@@ -1,0 +1,1 @@
+"""The normalised proposal q: autoregressive networks in several orders, and a Gaussian mixture."""

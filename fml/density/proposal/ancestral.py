@@ -1,0 +1,98 @@
+"""Drawing from one member of the ensemble, a variable at a time."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fml.density.arrays import Flags, Floats
+from fml.density.proposal.batch import VIEWS
+from fml.density.proposal.draws import choose, truncated
+from fml.density.proposal.ensemble import INPUT_LIMIT, Ensemble, mixtures
+from fml.density.variables.body import Body
+from fml.density.variables.variable import NEVER, Variable
+from fml.proposals.logistic import log_interval_mass
+
+
+class Ancestral:
+    """The state of one pass: what the member's networks and regressions have read so far."""
+
+    def __init__(self, ensemble: Ensemble, member: int, count: int) -> None:
+        self.ensemble, self.member, self.wiring = ensemble, member, ensemble.wiring
+        self.inputs = ensemble.offsets.new_zeros(len(self.wiring.owners), count)
+        self.centres = ensemble.offsets.new_zeros(VIEWS, len(self.wiring.bodies), count)
+
+    @torch.no_grad()
+    def run(self, values: Floats, unknown: Flags, uniforms: Floats, present: Flags) -> Floats:
+        """`values` with their unknown cells drawn, each given the earlier cells alone, and not missing if `present`."""
+        values, pending = values.copy(), unknown.any(1)
+        for j in self.ensemble.ranks[self.member].argsort().tolist():
+            if not pending.any():
+                break
+            predicted = self._predicted(j)
+            if pending[j]:
+                rows = slice(None) if unknown[j].all() else np.flatnonzero(unknown[j])
+                values[j, rows] = self._draw(j, rows, predicted, uniforms[j, rows], present[j, rows])
+                pending[j] = False
+            self._read(j, values[j], predicted)
+        return values
+
+    def _predicted(self, j: int) -> Tensor | None:
+        """What a number's residuals would be if it were zero, (views, n)."""
+        if self.wiring.variables[j].body is None:
+            return None
+        row = self.wiring.bodies.index(j)
+        weights = self.ensemble.whitening[self.member, :, row, None]
+        return (weights @ self.centres)[:, 0] + self.ensemble.offsets[self.member, :, row]
+
+    def _scales(self, j: int) -> Tensor:
+        row = self.wiring.bodies.index(j)
+        return self.ensemble.whitening[self.member, :, row, row, None]
+
+    def _draw(self, j: int, rows: slice | np.ndarray, predicted: Tensor | None, uniforms: Floats, present: Flags) -> Floats:
+        variable: Variable = self.wiring.variables[j]
+        states = np.zeros(len(uniforms), np.int64)
+        if j not in self.wiring.networks:
+            return variable.atom_in(states, uniforms)
+        network = self.wiring.networks.index(j)
+        hidden = self.ensemble.hidden_of(self.member, network, self.inputs[:, rows])
+        for head, group in zip(self.ensemble.layers[3:], self.wiring.state_groups, strict=True):
+            if j in group:
+                logits = head.one(self.member, group.index(j), hidden)[: variable.states]
+                if variable.missing_state is not None and present.any():
+                    logits[variable.missing_state] += NEVER * torch.from_numpy(present).to(logits)
+                states, uniforms = choose(logits.softmax(0).cpu().numpy(), uniforms)
+        if variable.body is None or predicted is None:
+            return variable.atom_in(states, uniforms)
+        outputs = self.ensemble.body_head.one(self.member, network, hidden)
+        numbers = self._draw_body(variable.body, network, outputs, predicted[:, rows], self._scales(j), uniforms)
+        return np.where(states == 0, numbers, variable.atom_in(states, uniforms)) if variable.states > 1 else numbers
+
+    def _draw_body(
+        self, body: Body, network: int, outputs: Tensor, predicted: Tensor, scales: Tensor, uniforms: Floats
+    ) -> Floats:
+        logits, means, log_precisions = (part[0] for part in mixtures(outputs[None, None]))
+        # From residuals to the views' own units.
+        means, precisions = (means - predicted[:, None]) / scales[:, None], log_precisions.exp() * scales[:, None]
+        middle, width = self.ensemble.supports[:, :, network, None]
+        if body.is_bounded:
+            closed = torch.zeros((), dtype=torch.bool, device=logits.device)
+            logits = logits + log_interval_mass((middle - width / 2 - means) * precisions, width * precisions, closed, closed)
+        component, uniforms = choose(logits.flatten(0, 1).softmax(0).cpu().numpy(), uniforms)
+        mean, precision = (
+            part.flatten(0, 1).cpu().numpy()[component, np.arange(len(component))].astype(float)
+            for part in (means, precisions)
+        )
+        view = component // logits.shape[1]
+        limits = np.stack([body.support, body.scores(body.support)])[view].T
+        points = mean + truncated(*((limits - mean) * precision), uniforms, normal=False) / precision
+        return body.value_at(np.where(view == 0, points, body.scores.inverse(points)))
+
+    def _read(self, j: int, values: Floats, predicted: Tensor | None) -> None:
+        encoded = self.wiring.variables[j].encode(values)
+        inputs = torch.from_numpy(encoded.features).to(self.inputs)
+        if predicted is not None:
+            self.centres[:, self.wiring.bodies.index(j)] = centres = torch.from_numpy(encoded.centres).to(self.inputs)
+            in_body = torch.from_numpy(encoded.via_body > NEVER).to(self.inputs)
+            residuals = (predicted[0] + self._scales(j)[0] * centres[0]) * in_body
+            inputs = torch.cat([residuals[None], centres[1:], inputs])
+        self.inputs[np.flatnonzero(np.array(self.wiring.owners) == j)] = inputs.clamp_(-INPUT_LIMIT, INPUT_LIMIT)

@@ -1,0 +1,88 @@
+"""Training the ensemble, with learned input noise that decides how much model a table gets."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from fml.density.arrays import Floats
+from fml.density.proposal.batch import Batch, Wiring
+from fml.density.proposal.ensemble import Ensemble
+from fml.density.recipe import Recipe
+from fml.density.rows import Rows
+from fml.density.variables.marginals import WINSOR_LIMIT
+from fml.randomness import make_generator, normal
+from fml.training import Update, train
+
+NOISE_RATE_FACTOR, NOISE_RANK = 4, 16
+POOL_STEPS = 128
+MAX_ENCODED_CELLS = 20_000_000
+
+
+def training_batch(wiring: Wiring, values: Floats) -> Batch:
+    """A wild cell moves in until its near edge is at the limit."""
+    batch = wiring.batch(wiring.encode(values))
+    limits = WINSOR_LIMIT + batch.widths / 2
+    batch.centres.clamp_(-limits, limits)
+    return batch
+
+
+class EnsembleTrainer:
+    """Each network sees each input through Gaussian noise of its own learned size σ.
+
+    It pays for the capacity of that channel, log(1 + 1/σ²) / 2, so an input stays sharp only if the data repay it.
+    """
+
+    def __init__(self, ensemble: Ensemble, recipe: Recipe, rng: np.random.Generator) -> None:
+        self.ensemble, self.recipe, self.rng = ensemble, recipe, rng
+        self.noise_rng = make_generator(int(rng.integers(2**62)), ensemble.mask.device)
+        self.log_noise = torch.full_like(ensemble.mask, recipe.log_noise).requires_grad_()
+
+    def run(self, rows: Rows, steps: int, rate: float, progress: bool) -> None:
+        layers = self.ensemble.layers
+        groups: list[dict[str, object]] = [
+            {"params": [layer.weight for layer in layers], "weight_decay": self.recipe.weight_decay},
+            {"params": [layer.bias for layer in layers]},
+            {"params": [self.log_noise], "lr": NOISE_RATE_FACTOR * rate},
+        ]
+        optimizer = torch.optim.AdamW(groups, rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
+        cost = self.recipe.information_cost / rows.effective_count / 2
+
+        def loss(batch: Batch) -> Tensor:
+            log_probs = self.ensemble(batch, [self.log_noise.exp(), *self._noise(len(batch))])[0]
+            return cost * softplus(-2 * self.log_noise).sum() - log_probs.sum() / len(batch)
+
+        batches = _Batches(self.ensemble, rows, self.recipe.batch_size, steps, self.rng)
+        train(self.ensemble, [Update(loss, optimizer)], steps, next_batch=batches, schedule=_triangle, progress=progress)
+
+    def _noise(self, rows: int) -> list[Tensor]:
+        """Many inputs get noise of low rank, in a new subspace at each step. That halves the first layer's cost."""
+        if (inputs := self.log_noise.shape[-1]) <= 2 * NOISE_RANK:
+            return [normal(self.noise_rng, inputs, rows)]
+        return [normal(self.noise_rng, inputs, NOISE_RANK) / NOISE_RANK**0.5, normal(self.noise_rng, NOISE_RANK, rows)]
+
+
+class _Batches:
+    """Shuffled passes over the rows, in proportion to their weights. A large table is encoded a pool at a time."""
+
+    def __init__(self, ensemble: Ensemble, rows: Rows, size: int, steps: int, rng: np.random.Generator) -> None:
+        self.wiring, self.device, self.rows, self.size = ensemble.wiring, ensemble.mask.device, rows, size
+        per_pass = int(min(max(rows.observations.sum(), size), steps * size))
+        self.order = np.concatenate([rows.resample(per_pass, rng) for _ in range(-(-steps * size // per_pass))])
+        fits = len(rows.weights) * len(self.wiring.owners) <= MAX_ENCODED_CELLS
+        self.encoded = training_batch(self.wiring, rows.values) if fits else None
+
+    def __call__(self, step: int) -> Batch:
+        start = step % POOL_STEPS * self.size
+        if start == 0:
+            index = self.order[step * self.size : (step + POOL_STEPS) * self.size]
+            if self.encoded is None:
+                pool = training_batch(self.wiring, self.rows.values[:, index])
+            else:
+                pool = self.encoded.rows(torch.from_numpy(index))
+            self.pool = pool.map(lambda part: part.to(self.device))
+        return self.pool.rows(slice(start, start + self.size))
+
+
+def _triangle(step: int, steps: int) -> float:
+    return min((step + 1) / (0.1 * steps), (1 - step / steps) / 0.9, 1.0)

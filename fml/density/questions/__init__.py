@@ -1,0 +1,1 @@
+"""Conditionals and marginals of a fitted density. They all come from `inference.infer`."""

@@ -1,0 +1,1 @@
+"""The model file. Opening it runs no code."""
