@@ -28,7 +28,7 @@ def _floor(values: Floats, counts: Floats, step: float) -> float:
     lowest, ends = float(values[0]), counts.cumsum()
     if counts[0] >= MIN_PILE:
         return lowest
-    sign = (step / 2 if lowest > 0 else 0.0) if lowest >= 0 else -math.inf
+    sign = min(step / 2, lowest) if lowest >= 0 else -math.inf
     if ends[-1] < 5 * EDGE_ROWS:
         return sign
     edge, first, third = values[ends.searchsorted([EDGE_ROWS, ends[-1] / 4, 3 * ends[-1] / 4])]

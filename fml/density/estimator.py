@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fml.density.arrays import Floats
@@ -118,9 +119,10 @@ class FenchelDensity(DensityMixin, BaseEstimator):
         """(rows, levels): the quantiles of a column given each row's other cells. X need not have that column."""
         return self._table.quantiles(X, column, levels)
 
-    def predict_proba(self, X: Any, column: Name) -> pd.DataFrame:
-        """The probability of each value of a discrete column, given each row's other cells."""
-        return self._table.probabilities(X, column)
+    @available_if(lambda self: self._table.last_discrete_column is not None)
+    def predict_proba(self, X: Any, column: Name | None = None) -> pd.DataFrame:
+        """The probability of each value of a discrete column, by default the last, given each row's other cells."""
+        return self._table.probabilities(X, self._table.last_discrete_column if column is None else column)
 
     def outlier_score(self, X: Any) -> Floats:
         """Higher is odder, for new rows and for those that were fitted. It is minus the log of `tail_probability`."""
@@ -140,7 +142,7 @@ class FenchelDensity(DensityMixin, BaseEstimator):
 
     def plot(self, X: Any, columns: Sequence[Name] | None = None, random_state: RandomState = 0) -> "Figure":
         """Pairwise panels of the rows of X against the model's samples; the first six modelled columns by default."""
-        from fml.density.plot import compare
+        from fml.density.check.plot import compare
 
         return compare(self._table, X, columns, _generator(random_state))
 

@@ -47,7 +47,11 @@ class FenchelOutlierDetector(OutlierMixin, _Face):
     """
 
     def __init__(
-        self, density: FenchelDensity | None = None, *, contamination: float | str = "auto", random_state: RandomState = None
+        self,
+        density: FenchelDensity | None = None,
+        *,
+        contamination: float | str = "auto",
+        random_state: RandomState = None,
     ) -> None:
         super().__init__(density, random_state=random_state)
         self.contamination = contamination
@@ -90,7 +94,10 @@ class FenchelRegressor(RegressorMixin, _Face):
     def fit(self, X: Any, y: Any) -> Self:
         if y is None:
             raise ValueError("FenchelRegressor requires y to be passed, but the target y is None.")
-        table, y = as_frame(X), check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
+        table, y = (
+            as_frame(X),
+            check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y"),
+        )
         check_consistent_length(table, y)
         kinds = {TARGET: "number", **(getattr(self.density, "kinds", None) or {})}
         self._fit(X, pd.concat([table, pd.Series(y, table.index, name=TARGET)], axis=1), given=list(table), kinds=kinds)

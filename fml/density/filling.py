@@ -33,5 +33,3 @@ def _with_cells(cells: pd.Series, rows: Indices, new: pd.Series) -> pd.Series:
         cells = cells.astype(object)
         cells.iloc[rows] = new.to_numpy(object)
     return cells
-
-

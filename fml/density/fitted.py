@@ -27,6 +27,8 @@ from fml.limits import MAX_ROWS, require_within
 from fml.runtime import require_counts
 from fml.wording import listed
 
+DISCRETE = ("category", "rounded")
+
 
 @dataclass(frozen=True)
 class FittedTable:
@@ -36,6 +38,13 @@ class FittedTable:
     @property
     def schema(self) -> Schema:
         return self.density.schema
+
+    @property
+    def last_discrete_column(self) -> Name:
+        for j, column in reversed(list(enumerate(self.schema.columns))):
+            if column.kind in DISCRETE and j not in self.schema.given:
+                return column.name
+        raise AttributeError("The model has no category or rounded column to give probabilities of.")
 
     def log_densities(self, table: Any, columns: Sequence[Name] | Name | None = None) -> Floats:
         if columns is None:
@@ -70,7 +79,7 @@ class FittedTable:
                 samples[column.name] = frame[column.name].array[index]
         return samples
 
-    def impute(self, table: Any, draws: int | None, rng: np.random.Generator) -> Any:
+    def impute(self, table: Any, draws: int | None = None, rng: np.random.Generator | None = None) -> Any:
         values, density = self.schema.read(table), self.density
         holes = np.isnan(values) & (missing_shares(density) < 1)[:, None]
         holes[[j for j, column in enumerate(self.schema.columns) if isinstance(column, Identifier)]] = False
@@ -81,14 +90,20 @@ class FittedTable:
         fillings, rows = np.repeat(values[..., None], draws, 2), np.flatnonzero(holes.any(0))
         if len(rows):
             query = Query.about(density, values[:, rows], holes[:, rows])
-            fillings[:, rows] = answers.conditional_samples(density, query, draws, rng)
+            fillings[:, rows] = answers.conditional_samples(density, query, draws, np.random.default_rng(rng))
         return [filled(table, self.schema, fillings[..., k], holes) for k in range(draws)]
 
     def quantiles(self, table: Any, name: Name, levels: Sequence[float]) -> np.ndarray:
         j, values = self._predicting(table, name)
         column, marks = self.schema.columns[j], np.atleast_1d(np.asarray(levels, float))
-        if marks.ndim != 1 or not len(marks) or not ((marks >= answers.MIN_LEVEL) & (marks <= 1 - answers.MIN_LEVEL)).all():
-            raise ValueError(f"levels must lie between {answers.MIN_LEVEL} and {1 - answers.MIN_LEVEL}; got {levels!r}.")
+        if (
+            marks.ndim != 1
+            or not len(marks)
+            or not ((marks >= answers.MIN_LEVEL) & (marks <= 1 - answers.MIN_LEVEL)).all()
+        ):
+            raise ValueError(
+                f"levels must lie between {answers.MIN_LEVEL} and {1 - answers.MIN_LEVEL}; got {levels!r}."
+            )
         if column.grid is None and not (isinstance(column, Category) and column.ordered):
             raise ValueError(f"Column {name!r} has no order, so it has no quantiles. Use predict_proba.")
         found = answers.quantiles(self.density, values, j, marks)
@@ -97,8 +112,10 @@ class FittedTable:
 
     def probabilities(self, table: Any, name: Name) -> pd.DataFrame:
         j, values = self._predicting(table, name)
-        if (column := self.schema.columns[j]).kind not in ("category", "rounded", "constant"):
-            raise ValueError(f"Column {name!r} is {column.kind}, so its values have no probabilities. Use predict_quantiles.")
+        if (column := self.schema.columns[j]).kind not in DISCRETE:
+            raise ValueError(
+                f"Column {name!r} is {column.kind}, so its values have no probabilities. Use predict_quantiles."
+            )
         levels, table_of = answers.probabilities(self.density, values, j)
         return pd.DataFrame(table_of, as_frame(table).index, column.write(levels).tolist())
 
@@ -106,7 +123,19 @@ class FittedTable:
         return self.ranking.scores(self.density, self.schema.read(table))
 
     def explain(self, table: Any) -> pd.DataFrame:
-        return pd.DataFrame(surprises(self.density, self.schema.read(table)).T, as_frame(table).index, self.schema.names)
+        return pd.DataFrame(
+            surprises(self.density, self.schema.read(table)).T, as_frame(table).index, self.schema.names
+        )
+
+    def odd_cells(self, rows: pd.DataFrame) -> pd.Series:
+        """For each row, the names of its most surprising cell and of any that come close."""
+
+        def oddest(surprises: pd.Series) -> list[str]:
+            return list(map(str, surprises[surprises >= max(0.7 * surprises.max(), 1e-9)].nlargest(3).index))
+
+        return pd.Series(
+            [oddest(row) for _, row in self.explain(rows).iterrows()] if len(rows) else [], rows.index, object
+        )
 
     def _predicting(self, table: Any, name: Name) -> tuple[int, Floats]:
         j = position_of(name, self.schema.names, "wanted")
@@ -128,10 +157,15 @@ class FittedTable:
             if not isinstance(given, pd.DataFrame) or not (schema.named or {*frame} <= {*schema.names}):
                 frame = schema.by_position(frame, schema.given or range(len(schema.columns)))
             # A conditional model has always taken whole rows, and read their given columns alone.
-            frame = frame[[schema.names[j] for j in schema.given if schema.names[j] in frame]] if schema.given else frame
+            frame = (
+                frame[[schema.names[j] for j in schema.given if schema.names[j] in frame]] if schema.given else frame
+            )
         chosen = [j for j, name in enumerate(schema.names) if name in frame or j in schema.given]
         if not chosen:
             raise ValueError(f"`given` has none of the fitted columns, which are {listed(schema.names)}.")
         values = schema.read(frame, chosen, by_name=True)
-        known = np.isin(np.arange(len(values)), chosen)[:, None] & Query.about(self.density, values, np.zeros(values.shape, bool)).known
+        known = (
+            np.isin(np.arange(len(values)), chosen)[:, None]
+            & Query.about(self.density, values, np.zeros(values.shape, bool)).known
+        )
         return Query(values, known, np.zeros_like(known)), frame

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.special import logit, logsumexp
+from scipy.special import logsumexp
 
 from fml.density.arrays import Floats
 from fml.density.correction.boosting import Examples, fit_trees
@@ -66,7 +66,9 @@ def fit_density(
     of_unseen = density.log_proposal(unseen)
 
     if wiring.networks:
-        trainer.run(rows, math.ceil(recipe.refit_steps * recipe.steps), recipe.refit_rate * recipe.learning_rate, progress)
+        trainer.run(
+            rows, math.ceil(recipe.refit_steps * recipe.steps), recipe.refit_rate * recipe.learning_rate, progress
+        )
     ensemble.requires_grad_(False)
     if proposal.mixture is not None:
         few, seen = rows.representative(MAX_MIXTURE_ROWS, rng), min(rows.effective_count, MAX_MIXTURE_ROWS)
@@ -84,7 +86,9 @@ def _wiring(table: Survey, rows: Rows, training: Rows, training_columns: Floats,
     schema, variables = table.schema, []
     ordered = [column.grid is not None for column in schema.columns]
     for relation, part in schema.parts():
-        for j, specification in enumerate(specify(relation, rows.values[part], schema.columns, table.bounds), part.start):
+        for j, specification in enumerate(
+            specify(relation, rows.values[part], schema.columns, table.bounds), part.start
+        ):
             variable = fit_variable(specification, bool(schema.given_variables[j]), j, rows)
             variables.append(with_rare_levels_grouped(variable, j, training, training_columns, ordered, seed))
     return Wiring(variables)
@@ -110,7 +114,9 @@ def _drop_unreachable_orders(density: Density, training: Rows, rng: np.random.Ge
         return False
     draws = density.propose(training.values[:, training.resample(PILOT_DRAWS, rng)], rng)
     values, schema = density.schema.restore(draws), density.schema
-    orders = sorted((each for each in schema.relations if isinstance(each, Order)), key=lambda o: o.broken(values).sum())
+    orders = sorted(
+        (each for each in schema.relations if isinstance(each, Order)), key=lambda o: o.broken(values).sum()
+    )
     while (admitted := schema.admits(draws).mean()) < MIN_ADMITTED and orders:
         dropped, orders = orders[-max(1, len(orders) // 4) :], orders[: -max(1, len(orders) // 4)]
         schema = replace(schema, relations=[each for each in schema.relations if not any(each is o for o in dropped)])
@@ -123,7 +129,9 @@ def _drop_unreachable_orders(density: Density, training: Rows, rng: np.random.Ge
     return bool(admitted < 1)
 
 
-def _product(density: Density, unseen: Floats, observations: float, recipe: Recipe, rng: np.random.Generator) -> Correction | None:
+def _product(
+    density: Density, unseen: Floats, observations: float, recipe: Recipe, rng: np.random.Generator
+) -> Correction | None:
     if conditional := density.schema.given_variables.any():
         unseen, observations = unseen[:, :MAX_CORRECTION_CONTEXTS], min(observations, MAX_CORRECTION_CONTEXTS)
         draws, contexts = density.propose(unseen.repeat(32, 1), rng), unseen.shape[1]

@@ -74,7 +74,9 @@ class Schema:
             raise ValueError(
                 f"X has {frame.shape[1]} features, but FenchelDensity is expecting {len(self.columns)} features as input."
             )
-        return frame.set_axis(self.names if frame.shape[1] == len(self.columns) else [self.names[j] for j in wanted], axis=1)
+        return frame.set_axis(
+            self.names if frame.shape[1] == len(self.columns) else [self.names[j] for j in wanted], axis=1
+        )
 
     def read(self, table: Any, wanted: Sequence[int] | None = None, by_name: bool = False) -> Floats:
         """The values, (columns, n), with NaN in the columns that are not `wanted`.
@@ -82,7 +84,7 @@ class Schema:
         Columns go by name if both tables have names, and otherwise by position. Constants and ids may be left out.
         """
         wanted, frame = range(len(self.columns)) if wanted is None else wanted, as_frame(table)
-        if not (by_name or (self.named and isinstance(table, pd.DataFrame))):
+        if not (by_name or (isinstance(table, pd.DataFrame) and (self.named or {*frame} == {*self.names}))):
             frame = self.by_position(frame, wanted)
         values = np.full((len(self.columns), len(frame)), np.nan)
         lacking = []
@@ -99,8 +101,12 @@ class Schema:
 
     def write(self, values: Floats) -> Any:
         """Rows shaped like the fitted table."""
-        table = pd.DataFrame({column.name: column.write(cells) for column, cells in zip(self.columns, values, strict=True)})
-        return table if self.named else table.to_numpy(float if all(each.kind in "iuf" for each in table.dtypes) else None)
+        table = pd.DataFrame(
+            {column.name: column.write(cells) for column, cells in zip(self.columns, values, strict=True)}
+        )
+        return (
+            table if self.named else table.to_numpy(float if all(each.kind in "iuf" for each in table.dtypes) else None)
+        )
 
     def reduce(self, values: Floats) -> Floats:
         return np.concatenate([relation.reduce(values) for relation in self.relations])

@@ -62,8 +62,15 @@ def survey(
     rows = Rows.merged(values, weights, [column.grid for column in columns])
     if rows.observations.sum() < 2:
         raise ValueError("No column is left to model: every row is the same.")
-    relations = discover(columns, rows, conditions, [names.index(name) for name in stated if stated[name] in KINDS], limits)
-    return Survey(Schema(columns, isinstance(table, pd.DataFrame), conditions, relations), rows, limits, [j for j, column in enumerate(columns) if column.grid is not None and _is_running(values[j])])
+    relations = discover(
+        columns, rows, conditions, [names.index(name) for name in stated if stated[name] in KINDS], limits
+    )
+    return Survey(
+        Schema(columns, isinstance(table, pd.DataFrame), conditions, relations),
+        rows,
+        limits,
+        [j for j, column in enumerate(columns) if column.grid is not None and _is_running(values[j])],
+    )
 
 
 def as_weights(sample_weight: Any, count: int) -> Floats:

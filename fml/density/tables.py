@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from fml.density.arrays import Flags, Floats, Indices
 from fml.density.kinds.base import Name
 from fml.wording import listed
 

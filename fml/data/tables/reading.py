@@ -43,7 +43,15 @@ def read_table(path: Path, dialect: Dialect | None = None) -> Table:
             separator = dialect.separator or sources.find_separator(lines, dialect.decimal)
             grid = sources.split_lines(lines, separator)
         return _from_grid(grid, dialect, separator)
-    except (ValueError, LookupError, EOFError, pa.ArrowException, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error) as error:
+    except (
+        ValueError,
+        LookupError,
+        EOFError,
+        pa.ArrowException,
+        zipfile.BadZipFile,
+        gzip.BadGzipFile,
+        zlib.error,
+    ) as error:
         raise ValueError(f"{path}: {error}") from error
 
 
@@ -97,7 +105,11 @@ def _are_notes(first_cells: pd.Series, lengths: pd.Series, width: int) -> pd.Ser
 
 def _require_even(lengths: pd.Series, width: int, header: Row | None, separator: str) -> None:
     """Delimited rows may omit empty cells at their end. Between spaces, a gap could be anywhere."""
-    if header is not None and len(header[1]) != lengths.median() and (separator == sources.WHITESPACE or (separator and len(header[1]) < width)):
+    if (
+        header is not None
+        and len(header[1]) != lengths.median()
+        and (separator == sources.WHITESPACE or (separator and len(header[1]) < width))
+    ):
         raise ValueError(
             f"Row {header[0]} has {len(header[1])} names, but the rows below it have {lengths.median():.0f} cells. Give "
             "each column one name, in quotes if it holds the separator, or pass --skip-rows."

@@ -41,7 +41,9 @@ def rows_to_fit(
     return table.read({name: (kinds or {}).get(name) for name in names}).values
 
 
-def complete_numbers(table: Table, report: Report, columns: Sequence[str | int], exclude: Sequence[str | int]) -> pd.DataFrame:
+def complete_numbers(
+    table: Table, report: Report, columns: Sequence[str | int], exclude: Sequence[str | int]
+) -> pd.DataFrame:
     """For a comparison with methods that take nothing else."""
     names = table.resolve(columns) or [name for name in table.data_columns if table.is_numeric(name)]
     if not (names := [name for name in names if name not in table.resolve(exclude)]):
@@ -74,5 +76,9 @@ def _require_no_summary(table: Table) -> None:
     last = table.cells[table.is_observation].tail(LAST_ROWS)
     for name, cells in last.items():
         for row, cell in cells.items():
-            if isinstance(cell, str) and re.fullmatch(SUMMARY_LABEL, cell.strip()) and (table.cells[name] == cell).sum() == 1:
+            if (
+                isinstance(cell, str)
+                and re.fullmatch(SUMMARY_LABEL, cell.strip())
+                and (table.cells[name] == cell).sum() == 1
+            ):
                 raise ValueError(f"Row {row} is a {cell!r} row and not an observation. Delete it.")

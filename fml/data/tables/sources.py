@@ -47,9 +47,19 @@ def split_lines(lines: list[str], separator: str) -> pd.DataFrame:
         raise ValueError("It is empty.")
     width = max(_count(lines[number - 1], separator) for number in numbers[:HEAD_ROWS]) + 1
     require_within("columns", width, MAX_FILE_COLUMNS, "Keep fewer.")
-    options: dict[str, Any] = {"sep": r"\s+" if separator == WHITESPACE else separator, "skipinitialspace": separator != "\t"}
+    options: dict[str, Any] = {
+        "sep": r"\s+" if separator == WHITESPACE else separator,
+        "skipinitialspace": separator != "\t",
+    }
     try:
-        grid = pd.read_csv(io.StringIO("\n".join(lines)), names=range(width + 1), dtype="str", na_filter=False, index_col=False, **options)
+        grid = pd.read_csv(
+            io.StringIO("\n".join(lines)),
+            names=range(width + 1),
+            dtype="str",
+            na_filter=False,
+            index_col=False,
+            **options,
+        )
     except pd.errors.ParserError as error:
         cause = str(error).removeprefix("Error tokenizing data. C error: ").strip()
         raise ValueError(f"{cause}. Check its quotation marks, and look for an unquoted separator.") from error
@@ -69,7 +79,9 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
     best, tokens = max("\t;|,", key=steadiness), " ".join(later).split()
     if best == "," and (not steadiness(",") or not re.search(r"(?<!\d),|,(?!\d)", " ".join(later))):
         # Any commas may be decimal marks, unless a header shows otherwise.
-        named = any(re.search(r"[^\d\s],|,[^\d\s]", line) and _count(line, ",") == _count(head[-1], ",") for line in head)
+        named = any(
+            re.search(r"[^\d\s],|,[^\d\s]", line) and _count(line, ",") == _count(head[-1], ",") for line in head
+        )
         if not named and steadiness(WHITESPACE) > 0.5 and 2 * sum(map(is_number, tokens)) > len(tokens):
             return WHITESPACE
         if not named and steadiness(",") and all(is_number(line.strip()) for line in later):
@@ -93,7 +105,9 @@ def read_sheet(path: Path, name: str | None) -> pd.DataFrame:
     if name is not None and name not in workbook.sheetnames:
         raise ValueError(f"It has no sheet {name!r}, only {workbook.sheetnames}.")
     for sheet in [workbook[name]] if name else workbook.worksheets:
-        require_within("cells", (sheet.max_row or 0) * (sheet.max_column or 0), MAX_SHEET_CELLS, "Delete unused ranges.")
+        require_within(
+            "cells", (sheet.max_row or 0) * (sheet.max_column or 0), MAX_SHEET_CELLS, "Delete unused ranges."
+        )
         sheet.reset_dimensions()  # Some programs record them wrongly.
         grid = pd.DataFrame([[_as_shown(cell) for cell in row] for row in sheet.iter_rows()], dtype=object)
         if (used := grid.notna().any()).any():

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fml.data.tables.cells import MISSING, SHEET_ERROR, WORDS_TOO, as_numbers, decimal_marks, holds_numbers, plain, refuse
+from fml.data.tables.cells import (
+    MISSING,
+    SHEET_ERROR,
+    WORDS_TOO,
+    as_numbers,
+    decimal_marks,
+    holds_numbers,
+    plain,
+    refuse,
+)
 from fml.dates import look_like_dates, read_dates
 
 NUMBER_KINDS = ("number", "continuous", "rounded", "constant")
@@ -61,7 +70,11 @@ class Table:
             for name in text
             if kinds[name] in NUMBER_KINDS or (kinds[name] is None and self.is_numeric(name))
         }
-        marks = dict.fromkeys(numbers, self.decimal) if self.decimal and self.separator else decimal_marks(numbers, self.separator)
+        marks = (
+            dict.fromkeys(numbers, self.decimal)
+            if self.decimal and self.separator
+            else decimal_marks(numbers, self.separator)
+        )
         spellings = {name: plain(cells, marks[name]) for name, cells in numbers.items()}
         columns = {name: self.cells[name] for name in kinds}
         for name in text:
@@ -71,7 +84,11 @@ class Table:
 
     def _other(self, name: str, kind: str | None) -> pd.Series:
         cells = self._present(name, MISSING - WORDS_TOO)
-        if kind in (None, "date") and look_like_dates(dated := self._present(name, MISSING)) and (kind is None or self.day_first is not None):
+        if (
+            kind in (None, "date")
+            and look_like_dates(dated := self._present(name, MISSING))
+            and (kind is None or self.day_first is not None)
+        ):
             moments, spelling = read_dates(dated, self.day_first)
             return dated if spelling.startswith(("%H", "%I")) else moments
         if kind is None and len(cells) and (flags := cells.str.lower()).isin(["true", "false"]).all():
@@ -82,7 +99,6 @@ class Table:
     def _present(self, name: str, missing: frozenset[str]) -> pd.Series:
         cells = as_text(self.cells[name][self.is_observation]).str.strip()
         return cells[~cells.str.lower().isin(missing)]
-
 
 
 def as_text(cells: pd.Series) -> pd.Series:

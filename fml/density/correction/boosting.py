@@ -65,13 +65,19 @@ def fit_trees(
         "seed": seed,
         "verbosity": -1,
     }
-    dataset = lightgbm.Dataset(fitted.features, np.zeros(len(fitted.logits)), categorical_feature=unordered, params=options)
+    dataset = lightgbm.Dataset(
+        fitted.features, np.zeros(len(fitted.logits)), categorical_feature=unordered, params=options
+    )
     booster, logits = lightgbm.Booster(options, dataset), judged.logits.copy()
     best, best_gain, best_error = 0, 0.0, 0.0
     for start in range(0, recipe.trees, CHECK_EVERY):
-        if start > best + max(2 * CHECK_EVERY, best // 4) or any([booster.update(fobj=derivatives) for _ in range(CHECK_EVERY)]):
+        if start > best + max(2 * CHECK_EVERY, best // 4) or any(
+            [booster.update(fobj=derivatives) for _ in range(CHECK_EVERY)]
+        ):
             break
-        logits += booster.predict(judged.features, start, CHECK_EVERY, raw_score=True, num_threads=options["num_threads"])
+        logits += booster.predict(
+            judged.features, start, CHECK_EVERY, raw_score=True, num_threads=options["num_threads"]
+        )
         if np.exp(log_acceptance(logits[len(held_out.logits) :])).mean() < 0.6 * recipe.acceptance:
             break
         gain, error = _gain(judged.logits, logits, len(held_out.logits))

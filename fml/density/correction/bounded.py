@@ -75,7 +75,11 @@ def tree_features(proposal: Proposal, evaluation: Evaluation) -> np.ndarray:
     wiring, encoded = proposal.wiring, evaluation.encoded
     states = [encoded[j].states for group in wiring.state_groups for j in group]
     scores = [np.where(encoded[j].via_body > NEVER, encoded[j].centres[1], np.nan) for j in wiring.bodies]
-    phases = [each.features[-2 * len(variable.cycles) :] for variable, each in zip(wiring.variables, encoded, strict=True) if variable.cycles]
+    phases = [
+        each.features[-2 * len(variable.cycles) :]
+        for variable, each in zip(wiring.variables, encoded, strict=True)
+        if variable.cycles
+    ]
     return np.vstack([*states, *scores, *phases, evaluation.residuals], dtype=np.float32).T.copy()
 
 

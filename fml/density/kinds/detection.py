@@ -74,7 +74,9 @@ def _kind_of(cells: pd.Series) -> str:
     numbers = pd.to_numeric(few, errors="coerce").dropna()
     if len(numbers) > max(MANY_NUMBERS, 0.9 * len(few)) and not few.astype(str).str.fullmatch(CODE).any():
         # Numbers that arrived as text. A word among them is then an error that names it.
-        return "id" if len(numbers) == len(few) and are_numeric_ids(pd.to_numeric(present, errors="coerce")) else "number"
+        return (
+            "id" if len(numbers) == len(few) and are_numeric_ids(pd.to_numeric(present, errors="coerce")) else "number"
+        )
     return kind_of_text(present)
 
 

@@ -52,7 +52,9 @@ def _group_size(points: Floats) -> float:
     """How many near-duplicates most rows come in: after so many neighbours, the distance jumps."""
     if points.shape[1] < 12 or not len(points):
         return 1.0
-    distances = np.sort(nearest_distances(points[:, :: 1 + points.shape[1] // 300], points, min(MAX_GROUP, points.shape[1] // 3)))
+    distances = np.sort(
+        nearest_distances(points[:, :: 1 + points.shape[1] // 300], points, min(MAX_GROUP, points.shape[1] // 3))
+    )
     jumps = distances[:, 2:] / distances[:, 1:-1].clip(1e-12)
     # The second neighbour is often much further than the first by chance.
     jumps[:, 0] /= 2

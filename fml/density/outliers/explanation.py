@@ -29,7 +29,9 @@ def surprises(density: Density, values: Floats) -> Floats:
         known[_tied_to(density, j)] = False
         wanted = np.broadcast_to((np.arange(len(values)) == j)[:, None], values.shape)
         is_ordered = schema.columns[j].grid is not None
-        for particles in infer(density, Query(values, known, wanted).take(rows), WORTH, strict=False) if len(rows) else []:
+        for particles in (
+            infer(density, Query(values, known, wanted).take(rows), WORTH, strict=False) if len(rows) else []
+        ):
             owners, cells = rows[particles.owners], np.nan_to_num(particles.values[j])
             tail = _of_numbers if is_ordered and not particles.exact else _of_levels
             found[j, owners] = tail(cells, particles.weights, values[j, owners])
@@ -66,5 +68,7 @@ def _of_numbers(cells: Floats, weights: Floats, own: Floats) -> Floats:
         # The logarithm keeps a normal's tail for three deviations, and a heavier one after.
         distances = 10 * np.arcsinh(np.abs(own - middle) / spread.clip(1e-12 * np.abs(middle) + 1e-300) / 10)
     counted = np.minimum(below, above)
-    tails = np.where(counted > RESOLVED / 4, np.log(counted.clip(1e-300)), log_ndtr(-distances).clip(max=math.log(RESOLVED / 4)))
+    tails = np.where(
+        counted > RESOLVED / 4, np.log(counted.clip(1e-300)), log_ndtr(-distances).clip(max=math.log(RESOLVED / 4))
+    )
     return -math.log(2) - tails

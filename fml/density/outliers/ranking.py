@@ -70,7 +70,9 @@ class Neighbourhood:
     def _within_contexts(self, density: Density, rows: Floats) -> Floats:
         """Each number is in units of its context's own spread on that side of the median."""
         variables, shape = density.proposal.wiring.variables, (-1, rows.shape[1], CONTEXT_DRAWS)
-        rule = torch.quasirandom.SobolEngine(len(rows) + 1, scramble=True, seed=0).draw(CONTEXT_DRAWS, dtype=torch.float64)
+        rule = torch.quasirandom.SobolEngine(len(rows) + 1, scramble=True, seed=0).draw(
+            CONTEXT_DRAWS, dtype=torch.float64
+        )
         # The drawn variables and the choice of member get the sequence's best dimensions.
         uniforms = rule.numpy().T[np.r_[(~density.schema.given_variables).cumsum(), 0]]
         draws = density.propose(rows.repeat(CONTEXT_DRAWS, 1), np.tile(uniforms, rows.shape[1]))
@@ -83,7 +85,9 @@ class Neighbourhood:
             return 2 * (numbers - middle) / np.where(spread > 0, spread, 1.0)
 
         corners = self.space.corners(variables, rows)
-        squares = np.square(corners[..., None] - self.space.corners(variables, draws).reshape(len(corners), *shape[1:])).sum(0)
+        squares = np.square(
+            corners[..., None] - self.space.corners(variables, draws).reshape(len(corners), *shape[1:])
+        ).sum(0)
         squares += np.square(standard(own[..., None]) - standard(others)).sum(0)
         return np.sqrt(np.partition(squares, CONTEXT_NEIGHBOURS, axis=1)[:, :CONTEXT_NEIGHBOURS]).mean(1) ** 2
 

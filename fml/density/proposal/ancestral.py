@@ -48,7 +48,9 @@ class Ancestral:
         row = self.wiring.bodies.index(j)
         return self.ensemble.whitening[self.member, :, row, row, None]
 
-    def _draw(self, j: int, rows: slice | np.ndarray, predicted: Tensor | None, uniforms: Floats, present: Flags) -> Floats:
+    def _draw(
+        self, j: int, rows: slice | np.ndarray, predicted: Tensor | None, uniforms: Floats, present: Flags
+    ) -> Floats:
         variable: Variable = self.wiring.variables[j]
         states = np.zeros(len(uniforms), np.int64)
         if j not in self.wiring.networks:
@@ -76,7 +78,9 @@ class Ancestral:
         middle, width = self.ensemble.supports[:, :, network, None]
         if body.is_bounded:
             closed = torch.zeros((), dtype=torch.bool, device=logits.device)
-            logits = logits + log_interval_mass((middle - width / 2 - means) * precisions, width * precisions, closed, closed)
+            logits = logits + log_interval_mass(
+                (middle - width / 2 - means) * precisions, width * precisions, closed, closed
+            )
         component, uniforms = choose(logits.flatten(0, 1).softmax(0).cpu().numpy(), uniforms)
         mean, precision = (
             part.flatten(0, 1).cpu().numpy()[component, np.arange(len(component))].astype(float)

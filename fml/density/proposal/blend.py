@@ -62,7 +62,9 @@ class Proposal:
         padded = wiring.encode(np.pad(values, ((0, 0), (0, -count % LANES)), "edge"))
         batch, encoded = wiring.batch(padded), [Encoded(*(part[..., :count] for part in each)) for each in padded]
         blocks = [self._block(batch.rows(part), in_detail) for part in chunks(len(batch), self._block_size)]
-        residuals, terms, *detail = (torch.cat(each, -1)[..., :count].cpu().numpy() for each in zip(*blocks, strict=True))
+        residuals, terms, *detail = (
+            torch.cat(each, -1)[..., :count].cpu().numpy() for each in zip(*blocks, strict=True)
+        )
         members, mixture_terms = terms.sum(1, dtype=np.float64), None
         if self.mixture is not None:
             cells = np.array([(padded[j].centres[0], padded[j].widths[0]) for j in wiring.bodies]).swapaxes(0, 1)

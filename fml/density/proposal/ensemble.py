@@ -122,7 +122,9 @@ class Ensemble(nn.Module):
             return via_body * possible, []
         sizes = [len(group) for group in self.wiring.state_groups]
         sizes.insert(0, networks - sum(sizes))
-        of_states = [head(own).log_softmax(2) for head, own in zip(self.state_heads, hidden.split(sizes, 1)[1:], strict=True)]
+        of_states = [
+            head(own).log_softmax(2) for head, own in zip(self.state_heads, hidden.split(sizes, 1)[1:], strict=True)
+        ]
         indices = torch.stack([torch.zeros_like(batch.states), batch.states], 1).expand(len(hidden), -1, -1, -1)
         chosen = [table.gather(2, index) for table, index in zip(of_states, indices.split(sizes, 1)[1:], strict=True)]
         of_body, of_atom = pad(torch.cat(chosen, 1), (0, 0, 0, 0, sizes[0], 0)).unbind(2)
@@ -156,7 +158,9 @@ class Ensemble(nn.Module):
         if input_noise is not None:
             # The size goes into the weights. Each network's own noisy copy of the inputs would fill the memory bus.
             size, *factors = input_noise
-            first = torch.addmm(first.view(-1, count), reduce(torch.mm, [(weight * size).flatten(0, 2), *factors[:-1]]), factors[-1])
+            first = torch.addmm(
+                first.view(-1, count), reduce(torch.mm, [(weight * size).flatten(0, 2), *factors[:-1]]), factors[-1]
+            )
         first = hardswish(first.view(*weight.shape[:3], count), inplace=not first.requires_grad)
         second = self.middle(first)
         return hardswish(second, inplace=not second.requires_grad).add_(first)

@@ -33,7 +33,9 @@ class GaussianMixture:
     def log_joint(self, coordinates: Tensor) -> Tensor:
         """log p(component, row), shaped (components, n)."""
         squares = self.standardised(coordinates).square().sum(1)
-        return self.log_weights + self.precisions.log().sum(1) - (squares + len(coordinates) * math.log(2 * math.pi)) / 2
+        return (
+            self.log_weights + self.precisions.log().sum(1) - (squares + len(coordinates) * math.log(2 * math.pi)) / 2
+        )
 
     def refined(self, coordinates: Tensor, observations: float, iterations: int) -> "GaussianMixture":
         """Expectation-maximisation from this mixture."""

@@ -99,7 +99,9 @@ def select_mixture(
     coordinates, unseen = _dequantised(wiring, values, rng), cells_of(wiring, held_out)
     unseen[0] = unseen[0].clip(-WINSOR_LIMIT, WINSOR_LIMIT)
     original = [_original_units(body, cells) for body, cells in zip(_bodies(wiring), coordinates, strict=True)]
-    options = [(views, _through(views, coordinates)) for views in ([PiecewiseLinear.identity()] * len(original), original)]
+    options = [
+        (views, _through(views, coordinates)) for views in ([PiecewiseLinear.identity()] * len(original), original)
+    ]
     candidates: list[tuple[float, MixtureMember]] = []
     torch_rng = torch.Generator().manual_seed(int(rng.integers(2**62)))
     for size in SIZES:
@@ -107,7 +109,9 @@ def select_mixture(
             break
         for views, points in options:
             member = MixtureMember(views, GaussianMixture.fit(points, size, observations, torch_rng))
-            candidates.append((float(member.log_prob(wiring, member.log_terms(wiring, *unseen)).clamp_min(-1e4).mean()), member))
+            candidates.append(
+                (float(member.log_prob(wiring, member.log_terms(wiring, *unseen)).clamp_min(-1e4).mean()), member)
+            )
         score, best = max(candidates, key=itemgetter(0))
         if size >= 4:
             latest = candidates[-len(options) :]

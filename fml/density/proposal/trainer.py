@@ -53,7 +53,9 @@ class EnsembleTrainer:
             return cost * softplus(-2 * self.log_noise).sum() - log_probs.sum() / len(batch)
 
         batches = _Batches(self.ensemble, rows, self.recipe.batch_size, steps, self.rng)
-        train(self.ensemble, [Update(loss, optimizer)], steps, next_batch=batches, schedule=_triangle, progress=progress)
+        train(
+            self.ensemble, [Update(loss, optimizer)], steps, next_batch=batches, schedule=_triangle, progress=progress
+        )
 
     def _noise(self, rows: int) -> list[Tensor]:
         """Many inputs get noise of low rank, in a new subspace at each step. That halves the first layer's cost."""

@@ -28,7 +28,10 @@ def log_marginals(density: Density, values: Floats, columns: list[int]) -> Float
         scores[particles.owners] = logsumexp(particles.log_weights, 1)
     for j in {*columns} - {*schema.given}:
         # A column that the other chosen ones determine adds nothing, as in a whole row's score.
-        if not any(isinstance(each, Derived) and each.targets == (j,) and {*each.sources} <= {*columns} for each in schema.relations):
+        if not any(
+            isinstance(each, Derived) and each.targets == (j,) and {*each.sources} <= {*columns}
+            for each in schema.relations
+        ):
             scores -= schema.columns[j].log_unit * ~np.isnan(values[j])
     return scores - density.log_partitions(density.contexts(values))
 
@@ -68,13 +71,19 @@ def typical_filling(density: Density, values: Floats, holes: Flags) -> Floats:
     groups = [np.arange(len(values)) == j for j in np.flatnonzero(usual)] + [~usual]
     for wanted in (holes & group[:, None] for group in groups):
         rows = np.flatnonzero(wanted.any(0))
-        for particles in infer(density, Query.about(density, values[:, rows], wanted[:, rows]), QUICK) if len(rows) else []:
+        for particles in (
+            infer(density, Query.about(density, values[:, rows], wanted[:, rows]), QUICK) if len(rows) else []
+        ):
             owners = rows[particles.owners]
-            filled[:, owners] = np.where(wanted[:, owners], _typical(density, particles, wanted[:, owners]), filled[:, owners])
+            filled[:, owners] = np.where(
+                wanted[:, owners], _typical(density, particles, wanted[:, owners]), filled[:, owners]
+            )
     for relation in schema.relations:
         if isinstance(relation, Derived) and relation.targets:
             predicted = relation.predict(filled)
-            filled[relation.column] = np.where(holes[relation.column] & ~np.isnan(predicted), predicted, filled[relation.column])
+            filled[relation.column] = np.where(
+                holes[relation.column] & ~np.isnan(predicted), predicted, filled[relation.column]
+            )
     # Medians taken one at a time can still break a rule, which a whole draw never does.
     if len(rows := np.flatnonzero(schema.broken_rules(filled) > schema.broken_rules(values))):
         for particles in infer(density, Query(values, ~holes, holes).take(rows), QUICK):
@@ -113,12 +122,19 @@ def require_possible(density: Density, query: Query) -> None:
             if not is_given:
                 odd |= ~encoded.possible | variable.is_outside(cells, encoded)
                 if variable.body:
-                    odd |= np.abs(encoded.centres[0] - encoded.centres[0].clip(*variable.body.warp.seen)) > MAX_EXTRAPOLATION**2
+                    odd |= (
+                        np.abs(encoded.centres[0] - encoded.centres[0].clip(*variable.body.warp.seen))
+                        > MAX_EXTRAPOLATION**2
+                    )
             elif variable.grid is None or variable.missing_share == 0:
                 odd |= ~encoded.possible & (np.isnan(cells) | (variable.grid is None))
-        if (odd := odd & (known[columns].all(0) | isinstance(relation, OneHot) & (np.nansum(values[columns], 0) > 1))).any():
+        if (
+            odd := odd & (known[columns].all(0) | isinstance(relation, OneHot) & (np.nansum(values[columns], 0) > 1))
+        ).any():
             cells = schema.describe_row(values[:, odd.argmax()], np.isin(np.arange(len(values)), columns))
-            raise UnmetConditionError(f"The fitted table has nothing like {cells}. Correct the condition, or leave it out.")
+            raise UnmetConditionError(
+                f"The fitted table has nothing like {cells}. Correct the condition, or leave it out."
+            )
 
 
 def weighted_quantiles(cells: Floats, weights: Floats, levels: Floats) -> Floats:

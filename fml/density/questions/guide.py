@@ -32,17 +32,26 @@ class Guide:
     def initial(cls, proposal: Proposal, plan: Plan) -> "Guide":
         wiring, bodies = proposal.wiring, np.array(proposal.wiring.bodies, np.int64)
         own = [wiring.variables[j] for j in bodies]
-        whitening, offsets = (part[0, 0].double().cpu().numpy() for part in (proposal.ensemble.whitening, proposal.ensemble.offsets))
+        whitening, offsets = (
+            part[0, 0].double().cpu().numpy() for part in (proposal.ensemble.whitening, proposal.ensemble.offsets)
+        )
         unknown, count = plan.drawn[bodies], plan.drawn.shape[1]
-        plain = [(each.states == 1) | (plan.present[j] & (each.states == 2) & (each.missing_share > 0)) for j, each in zip(bodies, own, strict=True)]
+        plain = [
+            (each.states == 1) | (plan.present[j] & (each.states == 2) & (each.missing_share > 0))
+            for j, each in zip(bodies, own, strict=True)
+        ]
         guided = unknown & np.reshape(plain, unknown.shape).astype(bool)
         # Guided numbers come first, then the other unknown ones, which are integrated out.
         order = np.argsort(2 - unknown.astype(int) - guided, 0, kind="stable")[: unknown.sum(0).max()].T
         inside = np.take_along_axis(unknown.T, order, 1)
-        known = np.reshape([each.encode(plan.rows[j]).centres[0] for j, each in zip(bodies, own, strict=True)], unknown.shape)
+        known = np.reshape(
+            [each.encode(plan.rows[j]).centres[0] for j, each in zip(bodies, own, strict=True)], unknown.shape
+        )
         pulls = -whitening.T @ (whitening @ np.where(unknown, 0, known.clip(-8, 8)) + offsets)
         precisions = (whitening.T @ whitening)[order[:, :, None], order[:, None, :]]
-        covariances = np.linalg.inv(np.where(inside[:, :, None] & inside[:, None, :], precisions, np.eye(order.shape[1])))
+        covariances = np.linalg.inv(
+            np.where(inside[:, :, None] & inside[:, None, :], precisions, np.eye(order.shape[1]))
+        )
         means = (covariances @ (np.take_along_axis(pulls.T, order, 1) * inside)[..., None])[..., 0]
         most = guided.sum(0).max()
         variables = np.where(np.take_along_axis(guided.T, order, 1), bodies[order], -1).reshape(count, -1)[:, :most]
@@ -69,7 +78,9 @@ class Guide:
                 assert body is not None
                 deviation = factors[own, k, k, None]
                 if uniforms is not None:
-                    rows[j, own] = body.grid.snap(body.warp.inverse(means[own] + SCALE * deviation * logit(uniforms[j, own])))
+                    rows[j, own] = body.grid.snap(
+                        body.warp.inverse(means[own] + SCALE * deviation * logit(uniforms[j, own]))
+                    )
                 centres, widths = body.cells(rows[j, own])
                 noise[own, k], halves = (centres - means[own]) / deviation, widths / deviation / SCALE / 2
                 masses = log_expit(halves + noise[own, k] / SCALE) + log_expit(halves - noise[own, k] / SCALE)

@@ -45,7 +45,9 @@ class UnmetConditionError(ValueError):
     """The model has no rows with the known cells, or too few to find."""
 
 
-def infer(density: Density, query: Query, worth: int, rng: np.random.Generator | None = None, strict: bool = True) -> Iterator[Particles]:
+def infer(
+    density: Density, query: Query, worth: int, rng: np.random.Generator | None = None, strict: bool = True
+) -> Iterator[Particles]:
     """Every row, once and in no set order, with draws that are worth `worth` independent ones.
 
     Without `rng` the draws follow a fixed quasi-random rule, so a row's answer does not depend on the call.
@@ -104,7 +106,12 @@ class _Sampler:
                     guides.append(own.following(coordinates, particles.log_weights).take(short[part]))
             owners, draws = owners[short], min(max(2 * draws, MIN_GUIDED_DRAWS), MAX_DRAWS)
             if guides:
-                guide = Guide(*(np.concatenate([getattr(each, part) for each in guides]) for part in ("variables", "means", "covariances")))
+                guide = Guide(
+                    *(
+                        np.concatenate([getattr(each, part) for each in guides])
+                        for part in ("variables", "means", "covariances")
+                    )
+                )
             elif len(owners):
                 guide = Guide.initial(self.density.proposal, self.plan.take(owners))
 
@@ -123,7 +130,9 @@ class _Sampler:
         if guide is not None:
             _, of_guided, coordinates = guide.walk(variables, rows.reshape(shape), None)
             of_rest = proposal.log_prob_of_drawn(evaluation, plan.drawn & ~guided, plan.present)
-            log_proposal = np.logaddexp(log_proposal + math.log1p(-GUIDED_SHARE), of_guided.ravel() + of_rest + math.log(GUIDED_SHARE))
+            log_proposal = np.logaddexp(
+                log_proposal + math.log1p(-GUIDED_SHARE), of_guided.ravel() + of_rest + math.log(GUIDED_SHARE)
+            )
             log_proposal[is_guided & np.isinf(of_guided.ravel())] = np.inf
         for j in np.flatnonzero(plan.drawn.any(1)):
             log_proposal += plan.drawn[j] * variables[j].log_adjustments(rows[j], evaluation.encoded[j])
@@ -179,4 +188,6 @@ def _scored(
 def _unmet(density: Density, plan: Plan, owners: Indices, problem: str) -> UnmetConditionError:
     cells = density.schema.describe_row(plan.query.values[:, owners[0]], plan.query.known[:, owners[0]])
     rules = f" Its rules are: {'; '.join(density.schema.rules[:8])}." if density.schema.rules else ""
-    return UnmetConditionError(f"The model {problem} with {cells}. Correct the condition, or leave part of it out.{rules}")
+    return UnmetConditionError(
+        f"The model {problem} with {cells}. Correct the condition, or leave part of it out.{rules}"
+    )

@@ -79,7 +79,7 @@ class Plan:
             is_settled, is_empty = settled[targets].all(0), (query.known & np.isnan(values))[targets].all(0)
             open_sources = is_settled & ~is_empty & ~settled[sources].all(0)
             drawn[part], present[part] = ~is_settled, query.present[targets].any(0) & ~is_settled
-            indirect |= (settled[targets].any(0) & ~query.known[targets + sources].all(0))
+            indirect |= settled[targets].any(0) & ~query.known[targets + sources].all(0)
             if isinstance(relation, Derived):
                 rows[part] = np.where(is_settled & ~query.known[targets + sources].all(0), IMPLIED, rows[part])
             if isinstance(relation, Solvable) and open_sources.any():
@@ -112,7 +112,9 @@ class Plan:
                     is_discrete = grid.step > 0
                     values[pivot] = np.where(chosen, np.where(absent[pivot], np.nan, grid.snap(solved)), values[pivot])
                     counts = chosen & ~absent[pivot]
-                    log_jacobians += np.where(counts, np.where(grid.misses(solved), -np.inf, 0 if is_discrete else log_slopes), 0)
+                    log_jacobians += np.where(
+                        counts, np.where(grid.misses(solved), -np.inf, 0 if is_discrete else log_slopes), 0
+                    )
                     fixed[pivot] |= chosen
         return schema.restore(rows, values, fixed), log_jacobians
 
@@ -121,7 +123,11 @@ def _with_deductions(density: Density, query: Query) -> Query:
     """A set flag clears the rest of its code, and a lookup's entry that one key alone gives is that key."""
     schema, known = density.schema, query.known.copy()
     values = np.where(known, query.values, np.nan)
-    free = {each.targets[0]: density.proposal.wiring.variables[part.start] for each, part in schema.parts() if isinstance(each, Free)}
+    free = {
+        each.targets[0]: density.proposal.wiring.variables[part.start]
+        for each, part in schema.parts()
+        if isinstance(each, Free)
+    }
     for relation in schema.relations:
         targets = list(relation.targets)
         if isinstance(relation, OneHot):

@@ -72,7 +72,9 @@ def find_linear(
         sizes = np.abs(coefficients) * cells[involved].std(1)
         # The finest column is restored, since any sum of the others lands on its grid; among equals, the largest.
         steps = np.abs(coefficients) * [0.0 if in_logs else grids[j].step for j in members]
-        ranking = np.lexsort((-np.arange(len(members)), -(sizes / sizes.max()).round(6), np.log(steps + 1e-300).round(2)))
+        ranking = np.lexsort(
+            (-np.arange(len(members)), -(sizes / sizes.max()).round(6), np.log(steps + 1e-300).round(2))
+        )
         supported = [k for k in ranking[:4] if (cells[involved[k]] != centres[involved[k]]).sum() >= MIN_SUPPORT]
         forms = (_solved(values, members, coefficients, k, grids[members[k]], in_logs) for k in supported)
         yield [form for form in forms if form is not None] if len(members) > 1 else []
@@ -107,7 +109,9 @@ def _null_vectors(design: Floats) -> Iterator[Floats]:
             yield weights
 
 
-def _solved(values: Floats, members: list[int], weights: Floats, pivot: int, grid: Grid, in_logs: bool) -> Linear | None:
+def _solved(
+    values: Floats, members: list[int], weights: Floats, pivot: int, grid: Grid, in_logs: bool
+) -> Linear | None:
     """The relation solved for one of its members, if every row keeps it."""
     column, sources = members[pivot], tuple(np.delete(members, pivot).tolist())
     coefficients = -np.delete(weights, pivot) / weights[pivot]

@@ -62,10 +62,14 @@ class Offset(Relation):
         """The source that gives the column its value at these offsets, and the log of its slope in that column."""
         others = values.copy()
         others[source] = 0
-        return (self._offsets(others) - variables[0]) * self.signs[self.sources.index(source)], np.zeros(values.shape[1])
+        return (self._offsets(others) - variables[0]) * self.signs[self.sources.index(source)], np.zeros(
+            values.shape[1]
+        )
 
     def describe(self, names: Sequence[Name]) -> str:
-        terms = " ".join(f"{'+' if sign > 0 else '-'} {names[j]}" for sign, j in zip(self.signs, self.sources, strict=True))
+        terms = " ".join(
+            f"{'+' if sign > 0 else '-'} {names[j]}" for sign, j in zip(self.signs, self.sources, strict=True)
+        )
         return f"{names[self.targets[0]]} is modelled as its distance from {terms.removeprefix('+ ')}"
 
     def _offsets(self, values: Floats) -> Floats:
@@ -124,7 +128,9 @@ def _confirmed(values: Floats, column: int, terms: dict[int, float], grid: Grid)
 
 
 def _divides(fine: Grid, coarse: Grid) -> bool:
-    return not fine.step or (coarse.step > 0 and not Grid(fine.step).misses(np.array([coarse.step]))[0] and coarse.step > fine.step / 2)
+    return not fine.step or (
+        coarse.step > 0 and not Grid(fine.step).misses(np.array([coarse.step]))[0] and coarse.step > fine.step / 2
+    )
 
 
 def _mode_share(values: Floats, dust: float) -> float:

@@ -21,6 +21,8 @@ def read_model(path: str | os.PathLike[str], device: Device) -> tuple[dict[str, 
     if version == 1:
         parameters, density, ranking = version_1.migrate(description, arrays)
     else:
-        parameters, density, ranking = (unpack(description[key], arrays) for key in ("parameters", "density", "ranking"))
+        parameters, density, ranking = (
+            unpack(description[key], arrays) for key in ("parameters", "density", "ranking")
+        )
     density.proposal.ensemble.requires_grad_(False).to(resolve_device(device))
     return parameters, FittedTable(density, ranking)

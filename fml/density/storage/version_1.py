@@ -44,7 +44,9 @@ def migrate(description: Any, arrays: Arrays) -> tuple[dict[str, Any], Density, 
     for j, column, scores in zip(order, stored, _maps(arrays, "marginals"), strict=True):
         warp, empty = Warp(*(column[key] for key in WARP)), np.empty(0)
         columns[j], body = _column(names[j], dtypes[j], column, warp), Body(Grid(), UNBOUNDED, warp, scores)
-        variables.append(Variable(j in layout["given"], Grid(), empty, empty.astype(np.int64), empty, np.ones(1), 0, body))
+        variables.append(
+            Variable(j in layout["given"], Grid(), empty, empty.astype(np.int64), empty, np.ones(1), 0, body)
+        )
     relations: list[Relation] = [Free((j,), ()) for j in order]
     relations += [Fixed((j,), (), value) for j, value in constants.items()]
     schema = Schema([columns[j] for j in range(len(names))], layout["named"], layout["given"], relations)
@@ -60,7 +62,10 @@ def migrate(description: Any, arrays: Arrays) -> tuple[dict[str, Any], Density, 
 def _column(name: Name, dtype: str, column: Any, warp: Warp) -> Dequantised:
     atoms = np.array(column["atoms"], float)
     spikes = np.stack([atoms, *(warp.inverse(warp(atoms) + side * SPIKE_WIDTH / 2) for side in (-1, 1))])
-    low, high = (default if column[key] is None else column[key] for key, default in zip(("floor", "ceiling"), UNBOUNDED, strict=True))
+    low, high = (
+        default if column[key] is None else column[key]
+        for key, default in zip(("floor", "ceiling"), UNBOUNDED, strict=True)
+    )
     return Dequantised(name, dtype, Grid(), Grid(column["step"], column["origin"]), spikes, (low, high))
 
 
@@ -95,5 +100,7 @@ def _ensemble(wiring: Wiring, arrays: Arrays) -> Ensemble:
 def _correction(arrays: Arrays) -> Correction | None:
     if "correction.centre" not in arrays:
         return None
-    parts: list[Floats] = [arrays[f"correction.{key}"][:, 0].astype(float) for key in ("centre", "spread", "coefficients")]
+    parts: list[Floats] = [
+        arrays[f"correction.{key}"][:, 0].astype(float) for key in ("centre", "spread", "coefficients")
+    ]
     return Correction(Product(parts[0], parts[1], parts[2], float(arrays["correction.intercept"])), None)

@@ -74,7 +74,9 @@ def _cuts(edges: Floats, below: Floats, least_width: float, rounded: bool) -> tu
         else:
             new = {start + int(of_spikes.argmax()), start + 1 + int(of_spikes.argmax())} - {start, end}
         # A weak cut that opens the way to a strong one is as strong, since a narrow comb needs both.
-        cuts |= {cut: max(cuts.get(cut, 0), gain) for cut in (start, end, *new)} | dict.fromkeys(new if is_large else (), np.inf)
+        cuts |= {cut: max(cuts.get(cut, 0), gain) for cut in (start, end, *new)} | dict.fromkeys(
+            new if is_large else (), np.inf
+        )
         pending += pairwise(sorted({start, *new, end}))
     order = sorted(cuts)
     return np.array(order), np.array([cuts[cut] for cut in order])

@@ -1,4 +1,4 @@
-"""The diagnostic plot: where samples and data differ, the model is wrong."""
+"""The pairwise plot."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from fml.density.comparison import Axis, paired_rows
+from fml.density.check.axes import Axis, paired_rows
 from fml.density.fitted import FittedTable
 from fml.density.kinds.base import Name
 from fml.density.tables import positions_of

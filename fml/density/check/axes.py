@@ -57,7 +57,9 @@ class Axis:
     def positions(self, values: Floats) -> Floats:
         missing = self.edges[-2:].mean() if self.has_missing else np.nan
         if self.levels is None:
-            return np.where(np.isnan(values), missing, np.where(values > self.edges[-1 - 3 * self.has_missing], np.inf, values))
+            return np.where(
+                np.isnan(values), missing, np.where(values > self.edges[-1 - 3 * self.has_missing], np.inf, values)
+            )
         matches = np.isclose(values[:, None], np.r_[self.levels, np.nan], rtol=1e-13, atol=1e-9)
         other = len(self.levels) if "other" in self.ticks[1][len(self.levels) :] else np.inf
         return np.where(np.isnan(values), missing, np.where(matches.any(1), matches.argmax(1), other))
