@@ -33,7 +33,7 @@ LOG_PARTITION_MARGIN = 0.0099  # Up to 16 variables, and in proportion beyond, a
 ESCAPE_ROWS = 0.01  # An impossible cell scores as if it had been seen in this many rows.
 MAX_STATISTIC_ROWS, MAX_MIXTURE_ROWS, MAX_JUDGED_ROWS, MAX_TREE_CELLS = 65_536, 8192, 16_384, 6_000_000
 MIXTURE_SHARES = np.array([0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
-MAX_CORRECTION_CONTEXTS = 1024
+MAX_CORRECTION_CONTEXTS, MAX_VALIDATION_ROWS = 1024, 2048
 MIN_CONDITIONAL_GAIN = 0.03  # A conditional correction slows scoring, so it has to earn its place.
 PILOT_DRAWS, MIN_ADMITTED = 4096, 0.1
 
@@ -46,8 +46,9 @@ def fit_density(
     correction_rng, schema = np.random.default_rng(rng.integers(2**62)), table.schema
     parts = table.rows.split(held_out_share(table.rows.effective_count), rng)
     rows, training, held_out = (part.holding(schema.reduce(part.values)) for part in (table.rows, *parts))
+    conditional = bool(schema.given_variables.any())
     wiring = _wiring(table, rows, training, parts[0].values, int(rng.integers(2**31)))
-    recipe = Recipe.for_table(rows.effective_count, len(wiring.networks), effort)
+    recipe = Recipe.for_table(rows.effective_count, len(wiring.networks), len(wiring.owners), conditional, effort)
     ensemble = Ensemble.initial(
         wiring,
         training_batch(wiring, training.representative(MAX_STATISTIC_ROWS, rng)),
@@ -56,27 +57,26 @@ def fit_density(
         torch.Generator().manual_seed(int(rng.integers(2**62))),
     ).to(device)
     trainer, unseen = EnsembleTrainer(ensemble, recipe, rng), held_out.representative(MAX_JUDGED_ROWS, rng)
-    if wiring.networks:
-        trainer.run(training, recipe.steps, recipe.learning_rate, progress)
+    steps = recipe.steps if wiring.networks else 0
+    if steps:
+        steps = trainer.run(training, steps, recipe.learning_rate, progress, unseen[:, :MAX_VALIDATION_ROWS])
     proposal = _blended(ensemble, training, unseen, rng)
     density = Density(schema, proposal, None, math.log(ESCAPE_ROWS / rows.effective_count), EXACT)
     rejects = _drop_unreachable_orders(density, training, rng)
-    if correct and wiring.networks:
+    if correct and recipe.corrects and wiring.networks:
         density.correction = _product(density, unseen, held_out.effective_count, recipe, correction_rng)
     of_unseen = density.log_proposal(unseen)
 
-    if wiring.networks:
-        trainer.run(
-            rows, math.ceil(recipe.refit_steps * recipe.steps), recipe.refit_rate * recipe.learning_rate, progress
-        )
+    if steps:
+        trainer.run(rows, math.ceil(recipe.refit_steps * steps), recipe.refit_rate * recipe.learning_rate, progress)
     ensemble.requires_grad_(False)
     if proposal.mixture is not None:
         few, seen = rows.representative(MAX_MIXTURE_ROWS, rng), min(rows.effective_count, MAX_MIXTURE_ROWS)
         proposal.mixture = proposal.mixture.refined(wiring, few, seen, rng)
-    if density.correction is not None and not schema.given_variables.any():
+    if density.correction is not None and not conditional:
         density.correction = _with_trees(density, density.correction.product, training, unseen, recipe, correction_rng)
     # Rules that no pilot draw broke are too slight to be worth a normaliser for each context.
-    if density.correction is not None or rejects or not schema.given_variables.any():
+    if density.correction is not None or rejects or not conditional:
         margin = LOG_PARTITION_MARGIN * max(1, len(wiring.networks) / 16)
         density.log_partition = density.estimate_log_partition(margin, correction_rng)
     return FittedTable(density, fit_ranking(density, table, of_unseen, rng))
@@ -139,7 +139,7 @@ def _product(
         draws, contexts = _admitted_draws(density, int(np.clip(8 * observations, 2048, 32_768)), rng), 1
     of_rows, of_draws = (agreement(density.proposal.evaluate(each)) for each in (unseen, draws))
     product, gain = fit_product(of_rows, of_draws.reshape(len(of_draws), contexts, -1), observations, recipe.acceptance)
-    return None if conditional and gain < MIN_CONDITIONAL_GAIN + 3 / observations else Correction(product, None)
+    return None if conditional and gain < MIN_CONDITIONAL_GAIN + 3 / observations else Correction(product, [])
 
 
 def _with_trees(

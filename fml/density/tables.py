@@ -18,7 +18,7 @@ def as_frame(table: Any) -> pd.DataFrame:
         labels = [int(name) if isinstance(name, Integral) else str(name) for name in table.columns]
         if repeated := [name for name, count in Counter(labels).items() if count > 1]:
             raise ValueError(f"More than one column is named {listed(repeated)}. Rename them.")
-        frame = table.set_axis(labels, axis=1)
+        frame = table.set_axis(pd.Index(labels, object), axis=1)
     else:
         if issparse(table):
             raise TypeError("Sparse data is not supported. Convert it with toarray().")
@@ -29,7 +29,10 @@ def as_frame(table: Any) -> pd.DataFrame:
                 f"Expected a 2D table, but got {array.ndim}D data. Reshape your data with reshape(-1, 1) if it is one "
                 "column, or reshape(1, -1) if it is one row."
             )
-        frame = pd.DataFrame(array.astype(np.float64) if array.dtype.kind in "iuf" and not _is_huge(array) else array)
+        frame = pd.DataFrame(
+            array.astype(np.float64) if array.dtype.kind in "iuf" and not _is_huge(array) else array,
+            columns=pd.Index(range(array.shape[1]), object),
+        )
     for size, noun in zip(frame.shape, ("sample", "feature"), strict=True):
         if size == 0:
             raise ValueError(f"Found a table with 0 {noun}(s) (shape={frame.shape}) while a minimum of 1 is required.")

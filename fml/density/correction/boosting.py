@@ -5,7 +5,8 @@ data. Its minimum has log Z = b, so b also sets the share of draws that sampling
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +16,15 @@ from fml.density.arrays import Floats
 from fml.density.correction.bounded import FLOOR, log_acceptance
 from fml.density.recipe import Recipe
 
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
 CHECK_EVERY = 10
+SPARE_SHARE = 0.35  # Of the draws, which the deep trees never see.
+TREE_COST = 5e-5  # Nats a row that each tree must add, because it slows every score and sample.
+TREES = {"num_leaves": 31, "learning_rate": 0.15, "feature_fraction": 0.5, "min_sum_hessian_in_leaf": 3, "lambda_l2": 5}
+STUMPS = {"num_leaves": 2, "learning_rate": 0.7, "min_gain_to_split": 12, "max_bin": 31, "lambda_l2": 5}
+MAX_STUMPS = 40
 
 
 class Examples(NamedTuple):
@@ -23,73 +32,82 @@ class Examples(NamedTuple):
 
     features: np.ndarray
     logits: Floats
-    """Before the trees."""
 
     def take(self, part: slice) -> "Examples":
         return Examples(self.features[part], self.logits[part])
 
+    def then(self, others: "Examples") -> "Examples":
+        return Examples(*map(np.concatenate, zip(self, others, strict=True)))
+
+    def after(self, booster: "Booster", first: int, count: int) -> "Examples":
+        added = booster.predict(self.features, first, count, raw_score=True, num_threads=torch.get_num_threads())
+        return Examples(self.features, self.logits + added)
+
 
 def fit_trees(
     data: Examples, held_out: Examples, draws: Examples, unordered: list[int], recipe: Recipe, seed: int
-) -> str | None:
-    """As many trees as the held-out rows repay, in LightGBM's text format; None if they show no clear gain."""
+) -> list[str]:
+    """In LightGBM's text format: as many trees as the held-out rows repay, and then stumps.
+
+    Sharpening a density can shift a column's own frequencies. The stumps put them back, judged by fresh draws.
+    """
+    spare = draws.take(slice(round(SPARE_SHARE * len(draws.logits))))
+    fitted, rows, models = draws.take(slice(len(spare.logits), None)), data.then(held_out), []
+    start = judged = held_out.then(spare)
+    best, best_gain, best_error = 0, 0.0, 0.0
+    for count, booster in _boosting(data, fitted, unordered, TREES | {"seed": seed}):
+        if count % CHECK_EVERY:
+            continue
+        judged = judged.after(booster, count - CHECK_EVERY, CHECK_EVERY)
+        gain, error, acceptance = _gain(start.logits, judged.logits, len(held_out.logits))
+        if acceptance < 0.6 * recipe.acceptance:
+            break
+        if gain - TREE_COST * count > best_gain:
+            best, best_gain, best_error = count, gain - TREE_COST * count, error
+        if count >= min(recipe.trees, best + max(2 * CHECK_EVERY, best // 4)):
+            break
+    if best_gain > best_error:
+        models.append(booster.model_to_string(best))
+        rows, draws = rows.after(booster, 0, best), spare.after(booster, 0, best)
+    stumps = [
+        booster for _, (_, booster) in zip(range(MAX_STUMPS), _boosting(rows, draws, unordered, STUMPS), strict=False)
+    ]
+    return models + [booster.model_to_string() for booster in stumps[-1:]]
+
+
+def _boosting(
+    data: Examples, draws: Examples, unordered: list[int], options: dict[str, Any]
+) -> Iterator[tuple[int, "Booster"]]:
+    """The number of trees and the booster after each tree, until no split gains."""
     import lightgbm
 
-    spare = len(draws.logits) // 5
-    judged = Examples(*map(np.concatenate, zip(held_out, draws.take(slice(spare)), strict=True)))
-    fitted = Examples(*map(np.concatenate, zip(data, draws.take(slice(spare, None)), strict=True)))
-    count, ratio = len(data.logits), len(data.logits) / (len(draws.logits) - spare)
-    acceptance = np.exp(log_acceptance(draws.logits)).mean()
+    both, count = data.then(draws), len(data.logits)
+    scale = count / np.exp(log_acceptance(draws.logits)).sum()
 
     def derivatives(raw: Floats, _: object) -> tuple[Floats, Floats]:
-        chances = expit(fitted.logits + raw)
+        chances = expit(both.logits + raw)
         weights = FLOOR + (1 - FLOOR) * chances
         slopes = (1 - FLOOR) * chances * (1 - chances) / weights
-        weights *= ratio / acceptance
+        weights *= scale
         weights[:count] = -1
+        if (
+            options["num_leaves"] == 2
+        ):  # Stumps match plain frequencies, as the bound does for an f that is not squashed.
+            return weights, np.abs(weights) * (slopes + 0.3) / 2
         # At the minimum both sides weigh the same, so their average is the Hessian, and it is never zero.
         return weights * slopes, np.abs(weights) * (slopes**2 + 0.02) / 2
 
-    options = {
-        "objective": "none",
-        "learning_rate": recipe.tree_rate,
-        "num_leaves": recipe.leaves,
-        "min_sum_hessian_in_leaf": recipe.leaf_hessian,
-        "lambda_l2": recipe.leaf_ridge,
-        "max_bin": recipe.bins,
-        "feature_fraction": recipe.feature_fraction,
-        "cat_smooth": 30,
-        "num_threads": torch.get_num_threads(),
-        "deterministic": True,
-        "force_row_wise": True,
-        "seed": seed,
-        "verbosity": -1,
-    }
-    dataset = lightgbm.Dataset(
-        fitted.features, np.zeros(len(fitted.logits)), categorical_feature=unordered, params=options
-    )
-    booster, logits = lightgbm.Booster(options, dataset), judged.logits.copy()
-    best, best_gain, best_error = 0, 0.0, 0.0
-    for start in range(0, recipe.trees, CHECK_EVERY):
-        if start > best + max(2 * CHECK_EVERY, best // 4) or any(
-            [booster.update(fobj=derivatives) for _ in range(CHECK_EVERY)]
-        ):
-            break
-        logits += booster.predict(
-            judged.features, start, CHECK_EVERY, raw_score=True, num_threads=options["num_threads"]
-        )
-        if np.exp(log_acceptance(logits[len(held_out.logits) :])).mean() < 0.6 * recipe.acceptance:
-            break
-        gain, error = _gain(judged.logits, logits, len(held_out.logits))
-        # Every tree slows each score and sample.
-        if (gain := gain - recipe.tree_cost * (start + CHECK_EVERY)) > best_gain:
-            best, best_gain, best_error = start + CHECK_EVERY, gain, error
-    return booster.model_to_string(best) if best_gain > best_error else None
+    options = options | {"objective": "none", "cat_smooth": 30, "verbosity": -1, "num_threads": torch.get_num_threads()}
+    options |= {"deterministic": True, "force_row_wise": True, "feature_pre_filter": False}
+    dataset = lightgbm.Dataset(both.features, 0 * both.logits, categorical_feature=unordered, params=options)
+    booster = lightgbm.Booster(options, dataset)
+    while not booster.update(fobj=derivatives):
+        yield booster.current_iteration(), booster
 
 
-def _gain(before: Floats, after: Floats, rows: int) -> tuple[float, float]:
-    """In nats a held-out row, with its standard error. Draws follow the rows."""
+def _gain(before: Floats, after: Floats, rows: int) -> tuple[float, float, float]:
+    """In nats a held-out row, with its standard error; and the acceptance of the draws, which follow the rows."""
     old, new = log_acceptance(before), log_acceptance(after)
-    changes = (new - old)[:rows]
-    gain = changes.mean() - math.log(np.exp(new[rows:]).sum() / np.exp(old[rows:]).sum())
-    return float(gain), float(changes.std() / math.sqrt(rows))
+    changes, acceptance = (new - old)[:rows], np.exp(new[rows:]).mean()
+    gain = changes.mean() - math.log(acceptance / np.exp(old[rows:]).mean())
+    return float(gain), float(changes.std() / math.sqrt(rows)), float(acceptance)

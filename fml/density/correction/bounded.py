@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,21 +40,18 @@ class Product:
 @dataclass(frozen=True)
 class Correction:
     product: Product
-    trees: str | None
-    """In LightGBM's text format."""
+    trees: list[str]
+    """Models in LightGBM's text format, whose outputs add up."""
 
     def __call__(self, proposal: Proposal, evaluation: Evaluation) -> Floats:
-        logits = self.product(agreement(evaluation))
-        if self.trees is not None:
-            features = tree_features(proposal, evaluation)
-            logits += self._booster.predict(features, raw_score=True, num_threads=torch.get_num_threads())
+        logits, features = self.product(agreement(evaluation)), self.trees and tree_features(proposal, evaluation)
+        for booster in self._boosters:
+            logits += booster.predict(features, raw_score=True, num_threads=torch.get_num_threads())
         return log_acceptance(logits)
 
     @cached_property
-    def _booster(self) -> "Booster":
-        from lightgbm import Booster
-
-        return Booster(model_str=self.trees)
+    def _boosters(self) -> list["Booster"]:
+        return [import_module("lightgbm").Booster(model_str=text) for text in self.trees]
 
 
 def log_acceptance(logits: Floats) -> Floats:

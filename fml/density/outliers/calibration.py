@@ -28,11 +28,15 @@ def fit_ranking(density: Density, table: Survey, held_out: Floats, rng: np.rando
     if not conditional:
         references = density.propose(density.empty_contexts(REFERENCES), rng)
         group = _group_size(np.unique(space.points(variables, rows).round(9), axis=1))
-    # A fitted row is near its own group's draws, and a new one is not. Among several groups that hardly shows.
+    # A fitted row is near its own group's draws, and a new one is not. Further neighbours hardly show that.
     share = np.clip(GROUPS_PER_NEIGHBOURHOOD * group / rows.shape[1], MIN_NEIGHBOUR_SHARE, MAX_NEIGHBOUR_SHARE)
-    neighbourhood = Neighbourhood(space, references, round(share * REFERENCES))
+    neighbourhood = Neighbourhood(
+        space, references, round(share * REFERENCES), round(0.7 * share * REFERENCES * (group > 1))
+    )
     is_sharp_safe = not (conditional or drifting or group > 1) and len(held_out) >= MIN_HELD_OUT
-    by_distance = Tail.fit(neighbourhood.squared_distances(density, rows))
+    # As with any regression, new rows lie further out than fitted ones, the more so the fewer the rows.
+    optimism = 1 + min((len(space.chosen) / 3 + 12) * group / table.rows.effective_count, 1.0)
+    by_distance = Tail.fit(optimism * neighbourhood.squared_distances(density, rows), group)
     return Combined(neighbourhood, by_distance, Tail.fit(-held_out) if is_sharp_safe else None, _novelty(table))
 
 

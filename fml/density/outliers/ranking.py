@@ -30,18 +30,21 @@ class Tail:
     exceedances: float
 
     @classmethod
-    def fit(cls, scores: Floats) -> "Tail":
+    def fit(cls, scores: Floats, group: float = 1.0) -> "Tail":
+        """Each `group` of rows counts as one observation."""
         ordered = np.sort(scores)
         start, middle = np.quantile(ordered, [0.8, 0.95])
         if middle > start:
             ordered = ordered[ordered <= start + 3 * (middle - start) / math.log(4) * math.log(len(ordered) / WILD)]
         count = len(ordered)
         # Ranks are trusted while enough rows lie beyond them. The rest give the tail its scale.
-        beyond = min(max(count // 100, 12), count // 2)
+        beyond = min(max(count // 100, round(12 * group)), count // 2)
         knots = np.unique(ordered[count - np.geomspace(count, beyond + 1, KNOTS).round().astype(int)])
         excess = ordered[ordered > knots[-1]] - knots[-1]
         scale = float(excess.mean()) if len(excess) else 1e-3 * (1 + abs(knots[-1]))
-        return cls(knots, np.log((count + 1) / (count - ordered.searchsorted(knots))), scale, max(len(excess), 1))
+        return cls(
+            knots, np.log((count + 1) / (count - ordered.searchsorted(knots))), scale, max(len(excess) / group, 1)
+        )
 
     def __call__(self, scores: Floats) -> Floats:
         """An exponential tail of uncertain scale is Lomax's. Below the first knot, scores still keep their order."""
@@ -58,6 +61,8 @@ class Neighbourhood:
     references: Floats
     """Draws from the proposal, as its variables, so that the file holds no real row."""
     count: int
+    skipped: int
+    """It averages over the nearest `count` but for the very nearest `skipped`."""
 
     def squared_distances(self, density: Density, rows: Floats) -> Floats:
         variables = density.proposal.wiring.variables
@@ -65,7 +70,7 @@ class Neighbourhood:
             parts = chunks(rows.shape[1], max(1, density.proposal.round_size // CONTEXT_DRAWS))
             return np.concatenate([self._within_contexts(density, rows[:, part]) for part in parts])
         points, references = (self.space.points(variables, each) for each in (rows, self.references))
-        return nearest_distances(points, references, self.count).mean(1) ** 2
+        return np.sort(nearest_distances(points, references, self.count))[:, self.skipped :].mean(1) ** 2
 
     def _within_contexts(self, density: Density, rows: Floats) -> Floats:
         """Each number is in units of its context's own spread on that side of the median."""

@@ -1,16 +1,19 @@
 """Training the ensemble, with learned input noise that decides how much model a table gets."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from fml.density.arrays import Floats
-from fml.density.proposal.batch import Batch, Wiring
+from fml.density.proposal.batch import VIEWS, Batch, Wiring
 from fml.density.proposal.ensemble import Ensemble
 from fml.density.recipe import Recipe
 from fml.density.rows import Rows
 from fml.density.variables.marginals import WINSOR_LIMIT
+from fml.proposals.base import chunks
 from fml.randomness import make_generator, normal
 from fml.training import Update, train
 
@@ -36,12 +39,19 @@ class EnsembleTrainer:
     def __init__(self, ensemble: Ensemble, recipe: Recipe, rng: np.random.Generator) -> None:
         self.ensemble, self.recipe, self.rng = ensemble, recipe, rng
         self.noise_rng = make_generator(int(rng.integers(2**62)), ensemble.mask.device)
-        self.log_noise = torch.full_like(ensemble.mask, recipe.log_noise).requires_grad_()
+        self.log_noise = torch.full_like(ensemble.mask, recipe.feature_log_noise)
+        self.log_noise[..., : VIEWS * len(ensemble.wiring.bodies)] = recipe.log_noise
+        self.log_noise.requires_grad_()
 
-    def run(self, rows: Rows, steps: int, rate: float, progress: bool) -> None:
+    def run(self, rows: Rows, steps: int, rate: float, progress: bool, held_out: Floats | None = None) -> int:
+        """With `held_out` rows, it goes back to its start if that suits them better. Returns the steps that it kept."""
         layers = self.ensemble.layers
         groups: list[dict[str, object]] = [
-            {"params": [layer.weight for layer in layers], "weight_decay": self.recipe.weight_decay},
+            {"params": [layer.weight for layer in layers[:3]], "weight_decay": self.recipe.weight_decay},
+            {
+                "params": [layer.weight for layer in layers[3:]],
+                "weight_decay": self.recipe.state_decay * self.recipe.weight_decay,
+            },
             {"params": [layer.bias for layer in layers]},
             {"params": [self.log_noise], "lr": NOISE_RATE_FACTOR * rate},
         ]
@@ -53,9 +63,22 @@ class EnsembleTrainer:
             return cost * softplus(-2 * self.log_noise).sum() - log_probs.sum() / len(batch)
 
         batches = _Batches(self.ensemble, rows, self.recipe.batch_size, steps, self.rng)
-        train(
-            self.ensemble, [Update(loss, optimizer)], steps, next_batch=batches, schedule=_triangle, progress=progress
+        validate = None if held_out is None else partial(self._loss_on, training_batch(self.ensemble.wiring, held_out))
+        history = train(
+            self.ensemble,
+            [Update(loss, optimizer)],
+            steps,
+            next_batch=batches,
+            schedule=_triangle,
+            validate=validate,
+            check_every=steps,
+            progress=progress,
         )
+        return history.best_step
+
+    def _loss_on(self, batch: Batch) -> float:
+        blocks = (batch.rows(part).map(lambda each: each.to(self.log_noise.device)) for part in chunks(len(batch), 512))
+        return -sum(float(self.ensemble(block)[0].sum(1).logsumexp(0).sum()) for block in blocks)
 
     def _noise(self, rows: int) -> list[Tensor]:
         """Many inputs get noise of low rank, in a new subspace at each step. That halves the first layer's cost."""

@@ -54,7 +54,7 @@ def infer(
     Unless `strict`, a row whose cells the model cannot meet gets what draws were found, which may have no weight.
     """
     plan, size = Plan.of(density, query), density.proposal.round_size
-    sizes = np.array([np.inf if each.body else len(each.atoms) for each in density.proposal.wiring.variables])
+    sizes = np.array([np.inf if each.body else 1.0 * len(each.atoms) for each in density.proposal.wiring.variables])
     with np.errstate(over="ignore"):
         outcomes = np.where(plan.drawn, sizes[:, None], 1).prod(0)
     outcomes[_may_lack_pivot(density, plan).any(0)] = np.inf

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fml.density.arrays import Floats, tally
-from fml.density.bounds import Bounds
+from fml.density.bounds import Bounds, find_bounds
 from fml.density.grids import Grid, find_grid
 from fml.density.kinds.base import Column
 from fml.density.kinds.times import DAY
@@ -41,7 +41,11 @@ def specify(
     cycles = tuple(cycle for cycle in CYCLES[relation.unit] if last - first > 2 * cycle)
     assert column.grid is not None
     clock = _whole_grid(seconds, column.grid.step)
-    return [Specification(_whole_grid(days, 1.0), (first, last), cycles), Specification(clock, (0.0, DAY - clock.step))]
+    opening, closing = find_bounds(*tally(seconds, np.ones(len(seconds))), clock)
+    return [
+        Specification(_whole_grid(days, 1.0), (first, last), cycles),
+        Specification(clock, (opening, min(closing, DAY - 0.1 * clock.step))),
+    ]
 
 
 def _whole_grid(values: Floats, tick: float) -> Grid:

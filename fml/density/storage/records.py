@@ -75,7 +75,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "product": (Product, "centres spreads coefficients intercept"),
     "by_density": (ByDensity, "calibration"),
     "combined": (Combined, "neighbourhood by_distance by_density novelty"),
-    "neighbourhood": (Neighbourhood, "space references count"),
+    "neighbourhood": (Neighbourhood, "space references count skipped"),
     "space": (Space, "chosen centres scales matrix"),
     "tail": (Tail, "scores surprises scale exceedances"),
     "interval": (pd.Interval, "left right closed"),

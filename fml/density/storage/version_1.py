@@ -103,4 +103,4 @@ def _correction(arrays: Arrays) -> Correction | None:
     parts: list[Floats] = [
         arrays[f"correction.{key}"][:, 0].astype(float) for key in ("centre", "spread", "coefficients")
     ]
-    return Correction(Product(parts[0], parts[1], parts[2], float(arrays["correction.intercept"])), None)
+    return Correction(Product(parts[0], parts[1], parts[2], float(arrays["correction.intercept"])), [])

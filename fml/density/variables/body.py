@@ -38,7 +38,7 @@ class Body:
         values = self.grid.snap(values)
         lower, upper = self.warp(values - step / 2), self.warp(values + step / 2)
         widths = upper - lower
-        if (narrow := widths < NARROW / 100).any():
+        if (narrow := widths < 10 * NARROW).any():
             widths[narrow] = np.exp(self.warp.log_slope(values[narrow]) + math.log(step)).clip(1e-25)
         return (lower + upper) / 2, widths
 
@@ -51,6 +51,6 @@ class Body:
     @cached_property
     def support(self) -> Floats:
         """The coordinates between which all of its mass lies."""
-        edges = self.warp(np.array(self.bounds) + [-self.grid.step / 2, self.grid.step / 2])
+        edges = self.warp(np.add(self.bounds, [-self.grid.step / 2, self.grid.step / 2]))
         low, high = np.clip(self.warp.seen, -REACH, REACH)
         return edges.clip(low - REACH, high + REACH)

@@ -12,7 +12,7 @@ MAX_CANDIDATES = 4096
 GAINS = (2.0, 3.0, 4.5, 7.0)
 """In nats: what one more knot must add to the likelihood. The histograms for these are averaged."""
 SPIKE_COST = 2.5  # A spike needs two knots, and is the best of many cells.
-MIN_PIECE_COUNT, MAX_PIECE_SHARE = 2.5, 0.13
+MIN_PIECE_COUNT, MIN_LARGE_PIECE, MAX_PIECE_SHARE = 2.5, 15, 0.13
 MIN_PIECE_WIDTH = 2e-4  # Of a continuous number. Any narrower spike is a shared value, and has its own state.
 EMPTY_COUNT = 0.3  # What a gap is thought to hold.
 TAIL_SLOPE = 2.0
@@ -64,7 +64,7 @@ def _cuts(edges: Floats, below: Floats, least_width: float, rounded: bool) -> tu
         of_steps = gains(counts[1:-1], widths[1:-1], counts[-1], widths[-1])
         of_spikes = gains(np.diff(counts), np.diff(widths), counts[-1], widths[-1]) if rounded else np.zeros(1)
         gain = max(of_steps.max(), of_spikes.max() / SPIKE_COST)
-        is_large = counts[-1] > max(MAX_PIECE_SHARE * below[-1], 3 * MIN_PIECE_COUNT)
+        is_large = counts[-1] > max(MAX_PIECE_SHARE * below[-1], MIN_LARGE_PIECE)
         if is_large and gain < GAINS[-2]:
             new = {start + 1 + int(np.abs(counts[1:-1] - counts[-1] / 2).round(6).argmin())}
         elif gain < GAINS[0]:

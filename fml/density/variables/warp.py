@@ -8,7 +8,8 @@ import numpy as np
 from fml.density.arrays import Floats, spread_of
 
 QUANTILES = 512
-FENCE_CURVATURE = 4.0
+BEND_COST = 3.0  # Nats that a bent map must gain over one that is nearly straight.
+FENCE_CURVATURE, FENCE_ROWS = 4.0, 60
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,15 @@ class Warp:
         candidates = (standard - centres[:, None, None]) / scales[:, None]
         angles = np.arcsinh(candidates)
         loss = np.log(angles.std(-1) * scales + 1e-300) + np.log1p(candidates**2).mean(-1) / 2
+        loss += BEND_COST / rows * (scales < scales[-1])
         # Rounded, so that a symmetric column's tie is not broken by its units.
         best = np.unravel_index(loss.round(7).argmin(), loss.shape)
         centre, scale = median + spread * float(centres[best[0]]), spread * float(scales[best[1]])
         fences = np.arcsinh(_standard(values[[0, -1]] + [-step, step], centre, scale))
-        return cls(centre, scale, float(angles[best].mean()), float(angles[best].std()) or 1.0, *fences.tolist())
+        mean, deviation = float(angles[best].mean()), float(angles[best].std()) or 1.0
+        # New values often pass the range of a few.
+        fences += np.array([-1, 1]) * deviation * min(FENCE_ROWS / rows, 1.5)
+        return cls(centre, scale, mean, deviation, *fences.tolist())
 
     def __call__(self, values: Floats) -> Floats:
         angle = np.arcsinh(_standard(values, self.centre, self.scale))

@@ -4,18 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.datasets import load_diabetes
 
 from fml import FenchelDensity
-from fml.density.columns import Column
-from fml.density.grids import find_grid
+from fml.density.grids import Grid, find_grid
 from fml.density.rows import Rows
+from fml.density.variables.warp import Warp
 
 GAUSSIAN_ENTROPY = stats.norm.entropy()
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
 
 
 def fit(table, **options):
@@ -23,7 +19,7 @@ def fit(table, **options):
 
 
 def step_of(cells):
-    return find_grid(*np.unique(np.asarray(cells, dtype=float), return_counts=True))[0]
+    return find_grid(*np.unique(np.asarray(cells, dtype=float), return_counts=True)).step
 
 
 @given(
@@ -53,11 +49,11 @@ def test_grids_survive_imputed_cells_inflated_zeros_wild_cells_and_sparseness(rn
 
 @given(st.floats(-1e200, 1e200))
 def test_a_columns_map_inverts_and_its_slope_is_its_derivative(cell):
-    column = Column.fit(np.random.default_rng(0).gamma(2, size=300), np.ones(300))
+    warp = Warp.fit(np.sort(np.random.default_rng(0).gamma(2, size=300)), np.ones(300), 0, 300)
     cells, nudge = np.array([cell]), 1e-6 * max(1, abs(cell))
-    assert column.decode(column.encode(cells)) == pytest.approx(cells, rel=1e-6, abs=1e-9)
-    slope = (column.encode(cells + nudge) - column.encode(cells - nudge)) / (2 * nudge)
-    assert column.log_slope(cells) == pytest.approx(np.log(slope), abs=1e-3)
+    assert warp.inverse(warp(cells)) == pytest.approx(cells, rel=1e-6, abs=1e-9)
+    slope = (warp(cells + nudge) - warp(cells - nudge)) / (2 * nudge)
+    assert warp.log_slope(cells) == pytest.approx(np.log(slope), abs=1e-3)
 
 
 def test_a_discrete_table_scores_its_own_probabilities_and_samples_on_its_grid(rng):
@@ -95,9 +91,8 @@ def test_rare_large_values_among_zeros_get_moderate_scores(rng):
 
 def test_copies_of_a_row_are_never_on_both_sides_of_the_split(rng):
     table = np.tile(rng.normal(size=(200, 4)).round(2), (7, 1))
-    rows = Rows.merged(table, np.ones(len(table)))
-    rows = rows.with_chance_ties([Column.fit(cells, rows.weights) for cells in rows.values.T])
-    training, held_out = (set(map(tuple, part.values)) for part in rows.split(0.15, rng))
+    rows = Rows.merged(table.T, np.ones(len(table)), [Grid(0.01)] * 4)
+    training, held_out = (set(map(tuple, part.values.T)) for part in rows.split(0.15, rng))
     assert (len(training), len(held_out), training & held_out) == (170, 30, set())
 
 
@@ -153,21 +148,6 @@ def test_samples_of_a_skewed_table_are_never_absurd(rng):
     assert abs(fit(rows).sample(100_000, random_state=0)).max() < 30 * rows.max()
 
 
-@pytest.mark.parametrize(
-    ("make", "named"),
-    [
-        (lambda t: t.a, "'a', 'extra'"),
-        (lambda t: 3 * t.a - t.c + 1e3, "'a', 'c', 'extra'"),
-        (lambda t: t.a.astype("f4") + t.b.astype("f4"), "'a', 'b', 'extra'"),
-        (lambda t: np.exp(-t.b), "'b', 'extra'"),
-    ],
-)
-def test_exactly_dependent_columns_are_named(rng, make, named):
-    table = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
-    with pytest.raises(ValueError, match=f"Columns {named} are exactly dependent.*Leave one"):
-        fit(table.assign(extra=make))
-
-
 def test_nearly_dependent_columns_and_dependent_given_columns_are_fitted(rng):
     first, noise, other = rng.normal(size=(3, 1000))
     close = np.column_stack([first, first + 1e-4 * noise])
@@ -176,11 +156,11 @@ def test_nearly_dependent_columns_and_dependent_given_columns_are_fitted(rng):
     assert fit(indicators, given=[0, 1]).score(indicators) == pytest.approx(-GAUSSIAN_ENTROPY, abs=0.1)
 
 
-@pytest.mark.parametrize("cell", [np.nan, np.inf, pd.NA])
-def test_a_missing_or_infinite_cell_is_named(rng, cell):
+@pytest.mark.parametrize("cell", [np.inf, -np.inf])
+def test_an_infinite_cell_is_named(rng, cell):
     table = pd.DataFrame(rng.normal(size=(20, 2)), columns=["a", "b"], index=range(100, 120), dtype="Float64")
     table.loc[107, "b"] = cell
-    with pytest.raises(ValueError, match=r"columns 'b', rows 107\. Drop"):
+    with pytest.raises(ValueError, match="Row 107, column 'b': '-?inf' is infinite"):
         fit(table)
 
 
@@ -189,7 +169,7 @@ def test_a_missing_or_infinite_cell_is_named(rng, cell):
     [
         (np.eye(5), "Too few rows: a density needs at least 8"),
         (np.ones((50, 2)), "every column is constant"),
-        (pd.DataFrame({"a": range(20), "name": "x"}), "Columns 'name' are not numeric"),
+        (pd.DataFrame({"name": list("abcdefghij")}), "every column is constant, given, an id"),
         (pd.DataFrame(np.eye(20)[:, :2], columns=["a", "a"]), "More than one column is named 'a'"),
         (np.broadcast_to(0.0, (10**8, 2)), "Too many rows"),
         (np.zeros((20, 201)), "Too many columns"),
@@ -198,3 +178,80 @@ def test_a_missing_or_infinite_cell_is_named(rng, cell):
 def test_other_tables_without_a_density_are_refused(table, message):
     with pytest.raises(ValueError, match=message):
         fit(table)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_rows_of_zeros_keep_their_share_and_nothing_is_negative(rng, columns):
+    rows = rng.lognormal(size=(1000, columns)) * (np.arange(1000) >= 300)[:, None]
+    samples = fit(rows).sample(20_000, random_state=0)
+    assert (samples == 0).all(1).mean() == pytest.approx(0.3, abs=0.025)
+    assert samples.min() == 0
+
+
+def test_a_shared_value_and_the_density_beside_it_sum_to_one(rng):
+    cells = np.where(rng.random(2000) < 0.3, 0, rng.gamma(3, size=2000))
+    model, grid = fit(np.r_[cells, [np.nan] * 500][:, None]), np.arange(0.0005, 60, 0.001)
+    zero, missing = np.exp(model.score_samples([[0], [np.nan]]))
+    assert (zero, missing) == pytest.approx((0.24, 0.2), abs=0.025)
+    assert zero + missing + np.exp(model.score_samples(grid[:, None])).sum() / 1000 == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("decimals", [None, 0])
+def test_a_short_column_keeps_its_sign(rng, sign, decimals):
+    rows = sign * (0.6 + rng.gamma(1.5, 10, (100, 2)))
+    assert (sign * fit(rows if decimals is None else rows.round()).sample(20_000, random_state=0)).min() > 0
+
+
+def test_evident_and_stated_bounds_hold(rng):
+    table = pd.DataFrame(
+        {
+            "share": rng.beta(1, 1, 2000),
+            "level": rng.uniform(10, 20, 2000),
+            "free": rng.normal(size=2000).clip(-2.9, 3.5),
+        }
+    )
+    samples = fit(table, bounds={"free": (-3, None)}).sample(100_000, random_state=0)
+    assert (samples.min() >= [0, 10, -3]).all()
+    assert (samples.max()[:2] <= [1, 20]).all()
+    with pytest.raises(ValueError, match="column 'free'.* is outside the bounds"):
+        fit(table, bounds={"free": (0, 1)})
+
+
+def test_a_rare_flag_stays_rare(rng):
+    rows = np.column_stack([rng.normal(size=(1000, 2)), np.arange(1000) < 2])
+    assert 0.0007 < fit(rows).sample(50_000, random_state=0)[:, 2].mean() < 0.004
+
+
+def test_a_scaled_two_valued_column_keeps_its_two_values():
+    rows = load_diabetes().data
+    assert set(fit(rows).sample(5000, random_state=0)[:, 1]) == set(rows[:, 1])
+
+
+def test_weights_that_sum_to_one_are_as_good_as_unit_ones(rng):
+    rows = rng.poisson(1.5, (2000, 2))
+    model = FenchelDensity(random_state=0).fit(rows, sample_weight=np.full(2000, 1 / 2000))
+    assert model.sample(20_000, random_state=0).min() == 0
+    assert model.score(rows) == pytest.approx(fit(rows).score(rows), abs=0.01)
+
+
+def test_a_flag_given_the_others_sums_to_one(rng):
+    rows = rng.normal(size=(500, 3))
+    rows[:, 2] = rows[:, 0] + rows[:, 2] > 0
+    model = fit(rows, given=[0, 1])
+    assert sum(np.exp(model.score_samples(np.c_[rows[:, :2], np.full(500, flag)])) for flag in (0, 1)) == pytest.approx(
+        1
+    )
+
+
+def test_a_binary_table_has_true_probabilities(rng):
+    rows = rng.random((3000, 8)) < rng.beta(0.5, 2, (3000, 1))
+    every_row = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(bool)
+    assert np.exp(fit(rows).score_samples(every_row)).sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_a_wide_short_table_falls_back_towards_independence(rng):
+    coins = rng.random((530, 100)) < 0.5
+    assert fit(coins[:30]).score(coins[30:]) == pytest.approx(100 * np.log(0.5), abs=3)
+    normals = rng.normal(size=(540, 60))
+    assert fit(normals[:40]).score(normals[40:]) == pytest.approx(-60 * GAUSSIAN_ENTROPY, abs=6)

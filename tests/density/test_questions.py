@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+
+import fml
+
+SPREAD = np.sqrt(1 - 0.99**2)
+
+
+def draw(count, seed):
+    """y is 0.99 correlated with x, and the group follows z by a logistic curve."""
+    rng = np.random.default_rng(seed)
+    x, noise, z = rng.normal(size=(3, count))
+    return pd.DataFrame(
+        {"x": x, "y": 0.99 * x + SPREAD * noise, "z": z, "group": np.where(rng.random(count) < expit(2 * z), "b", "a")}
+    )
+
+
+@pytest.fixture(scope="module")
+def model(fit):
+    return fit(draw(4000, 0))
+
+
+@pytest.fixture(scope="module")
+def fresh():
+    return draw(500, 1)
+
+
+@pytest.mark.parametrize(("known", "wanted"), ["xy", "yx"])
+def test_samples_given_a_close_correlate(model, known, wanted):
+    samples = model.sample(2000, random_state=0, given={known: 1.0})
+    assert (samples[known] == 1).all()
+    assert samples[wanted].nunique() > 1950
+    assert (samples[wanted].mean(), samples[wanted].std()) == pytest.approx((0.99, SPREAD), abs=0.025)
+    assert samples.z.std() == pytest.approx(1, abs=0.08)
+
+
+def test_samples_given_a_level_agree_with_filtered_samples(model):
+    given, filtered = model.sample(3000, 0, given={"group": "b"}), model.sample(20_000, 1).query("group == 'b'")
+    assert stats.ks_2samp(given.z, filtered.z).pvalue > 0.001
+    assert model.sample(2, 0, given=pd.DataFrame({"group": ["a", "b"], "other": 1})).group.tolist() == list("aabb")
+
+
+def test_marginals(model, fresh):
+    assert model.score_samples(fresh, columns=["y"]) == pytest.approx(stats.norm.logpdf(fresh.y), abs=0.5)
+    truth = stats.norm.logpdf(fresh.x) + stats.norm.logpdf(fresh.y, 0.99 * fresh.x, SPREAD)
+    assert model.score_samples(fresh[["x", "y"]], columns=["x", "y"]).mean() == pytest.approx(truth.mean(), abs=0.04)
+    assert np.exp(model.score_samples(pd.DataFrame({"group": ["a", "b"]}), columns="group")).sum() == pytest.approx(
+        1, abs=0.02
+    )
+    assert model.score_samples(fresh, columns=list(fresh)) == pytest.approx(model.score_samples(fresh))
+    grid = pd.DataFrame({"z": np.arange(-6, 6, 0.05)})
+    assert np.exp(model.score_samples(grid, columns="z")).sum() * 0.05 == pytest.approx(1, abs=0.02)
+
+
+def test_quantiles(model, fresh):
+    found = model.predict_quantiles(fresh.drop(columns="x"), "x", [0.05, 0.5, 0.95])
+    assert np.abs(found - stats.norm.ppf([0.05, 0.5, 0.95], 0.99 * fresh[["y"]], SPREAD)).mean() < 0.025
+    assert found[:3] == pytest.approx(model.predict_quantiles(fresh[:3], "x", [0.05, 0.5, 0.95]))
+    alone = model.predict_quantiles(fresh[:1].assign(y=np.nan), "x", [0.05, 0.95])
+    assert alone[0] == pytest.approx([-1.645, 1.645], abs=0.25)
+
+
+def test_probabilities(model, fresh):
+    found = model.predict_proba(fresh, "group")
+    assert list(found) == ["a", "b"]
+    assert np.abs(found.b - expit(2 * fresh.z)).mean() < 0.03
+    scores = np.exp([model.score_samples(fresh.assign(group=level)) for level in "ab"])
+    assert found.b.to_numpy() == pytest.approx(scores[1] / scores.sum(0), abs=1e-5)
+    with pytest.raises(ValueError, match="Use predict_quantiles"):
+        model.predict_proba(fresh, "x")
+    with pytest.raises(ValueError, match="Use predict_proba"):
+        model.predict_quantiles(fresh, "group")
+
+
+@pytest.mark.parametrize("trained_with_gaps", [False, True])
+def test_fillings(fit, model, fresh, rng, trained_with_gaps):
+    model = fit(draw(4000, 0).mask(rng.random((4000, 4)) < 0.2)) if trained_with_gaps else model
+    holed = fresh.assign(y=fresh.y.mask(fresh.index < 250), group=fresh.group.mask(fresh.index % 2 == 0), note="kept")
+    filled, draws = model.impute(holed), model.impute(holed, draws=5, random_state=0)
+    assert filled.mask(holed.isna()).equals(holed)
+    assert (filled.y - 0.99 * fresh.x)[:250].abs().mean() < 0.05
+    assert ((filled.group == "b") == (fresh.z > 0))[::2].mean() > 0.93
+    assert np.std([(each.y - 0.99 * fresh.x)[:250] for each in draws]) == pytest.approx(SPREAD, rel=0.25)
+
+
+def test_many_holes_among_many_close_columns(fit, rng):
+    factors = rng.normal(size=(3, 20))
+    covariance = factors.T @ factors + 0.02 * np.eye(20)
+    rows = rng.multivariate_normal(np.zeros(20), covariance, 2060)
+    holed = np.where(np.arange(20) % 3 == 0, np.nan, rows[2000:])
+    holes = np.isnan(holed[0])
+    best = rows[2000:, ~holes] @ np.linalg.solve(covariance[np.ix_(~holes, ~holes)], covariance[np.ix_(~holes, holes)])
+    assert np.abs(fit(rows[:2000]).impute(holed)[:, holes] - best).mean() < 0.08
+
+
+def test_questions_see_through_a_sum(fit, rng):
+    table = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"]).assign(total=lambda t: t.a + t.b)
+    model = fit(table)
+    samples = model.sample(2000, 0, given={"total": 2.0})
+    assert (samples.a + samples.b).to_numpy() == pytest.approx(2)
+    assert (samples.a.mean(), samples.a.std()) == pytest.approx((1, 0.5**0.5), abs=0.08)
+    assert model.score_samples(table[:200], "total") == pytest.approx(
+        stats.norm.logpdf(table.total[:200], 0, 2**0.5), rel=0.1
+    )
+    assert model.impute(table[:9].assign(a=np.nan)).a.to_numpy() == pytest.approx(table.a[:9])
+    with pytest.raises(fml.UnmetConditionError, match="total=9"):
+        model.sample(given={"a": 1, "b": 1, "total": 9})
+
+
+def test_questions_see_through_a_gap_a_lookup_and_a_code(fit, rng):
+    start, town = rng.uniform(0, 1000, 2000), rng.integers(6, size=2000)
+    table = pd.DataFrame(
+        {
+            "start": start,
+            "end": start + rng.exponential(size=2000),
+            "town": town.astype(str),
+            "region": np.where(town < 2, "n", "s"),
+        }
+    )
+    table = table.join(pd.get_dummies(pd.Series(rng.choice(list("uvw"), 2000))))
+    model = fit(table)
+    samples = model.sample(1000, 0, given={"end": 500, "region": "n", "u": False})
+    assert stats.kstest(500 - samples.start, "expon").statistic < 0.07
+    assert samples.town.value_counts(normalize=True).to_dict() == pytest.approx({"0": 0.5, "1": 0.5}, abs=0.1)
+    assert (samples.v != samples.w).all()
+    with pytest.raises(fml.UnmetConditionError, match="town=3"):
+        model.sample(given={"town": "3", "region": "n"})
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [({"group": "c"}, "group=a level other than"), ({"x": 1e6}, "x=1000000"), ({"w": 1}, "'w' is not in the table")],
+)
+def test_a_condition_that_cannot_be_met_is_named(model, given, named):
+    with pytest.raises(ValueError, match=named):
+        model.sample(5, given=given)
+
+
+def test_the_regressor_and_the_imputer_work_in_pipelines(fresh, rng):
+    table = draw(1000, 0)
+    regressor = make_pipeline(fml.FenchelRegressor(random_state=0)).fit(table.drop(columns="y"), table.y)
+    assert regressor.score(fresh.drop(columns="y"), fresh.y) > 0.975
+    low, high = regressor[-1].predict_quantiles(fresh.drop(columns="y"), [0.05, 0.95]).T
+    assert fresh.y.between(low, high).mean() == pytest.approx(0.9, abs=0.04)
+    holed = table[["x", "y"]].assign(y=table.y.mask(rng.random(1000) < 0.3))
+    assert (
+        make_pipeline(fml.FenchelImputer(random_state=0), LinearRegression()).fit(holed, table.y).score(holed, table.y)
+        > 0.99
+    )
