@@ -1,6 +1,8 @@
 import io
+import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ def table(tmp_path, monkeypatch):
     height = rng.normal(170, 10, 120).round(1)
     weight = (height - 100 + rng.normal(0, 3, 120)).round(1)
     table = pd.DataFrame({"id": [f"p{i}" for i in range(120)], "height": height, "weight": weight})
-    table = table.assign(visits=rng.poisson(2, 120), site=3)
+    table = table.assign(visits=rng.poisson(2, 120), site=3, sex=rng.choice(["f", "m"], 120))
     table.loc[5, "weight"] = np.nan
     table.to_csv("people.csv", index=False)
     return table
@@ -38,18 +40,92 @@ def run(capsys, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:Constant")
-def test_fit_score_and_sample_agree_with_the_library(table, run):
+def test_fit_score_impute_and_sample_agree_with_the_library(table, run):
     _, notes = run("fit people.csv -o m.fml")
-    assert all(part in notes for part in ("1 text column: 'id'", "1 incomplete row of 120", "density: 'site'", "log Z"))
-    complete = table.dropna().drop(columns="id")
-    model = fml.FenchelDensity(random_state=0).fit(complete)
-    scored, notes = run("score m.fml people.csv --tail")
+    assert all(part in notes for part in ("id: 'id'", "1 missing cell", "constant: 'site'", "category: 'sex'", "log Z"))
+    model = fml.FenchelDensity(random_state=0).fit(table)
+    scored = run("score m.fml people.csv --tail")[0]
     pd.testing.assert_frame_equal(scored[list(table)], table)
-    assert scored.log_density.drop(5).to_numpy() == pytest.approx(model.score_samples(complete))
-    assert scored.tail_probability.drop(5).to_numpy() == pytest.approx(model.tail_probability(complete))
-    assert np.isnan(scored.log_density[5])
-    assert "1 incomplete row" in notes
+    assert scored.log_density.to_numpy() == pytest.approx(model.score_samples(table))
+    assert scored.tail_probability.to_numpy() == pytest.approx(model.tail_probability(table))
     pd.testing.assert_frame_equal(run("sample m.fml -n 50 --seed 1")[0], model.sample(50, random_state=1))
+    pd.testing.assert_frame_equal(run("impute m.fml people.csv")[0], model.impute(table))
+    expected = model.sample(50, random_state=1, given={"sex": "f", "height": 180})
+    pd.testing.assert_frame_equal(run("sample m.fml -n 50 --seed 1 --where sex=f --where height=180")[0], expected)
+    assert "sex=a level other than 'f', 'm'" in run("sample m.fml --where sex=x", 1)[1]
+
+
+def test_kinds_and_bounds_can_be_stated(table, run):
+    assert "category: 'visits'" in run("fit people.csv -o m.fml --kind visits=category --bounds height=..191")[1]
+    assert run("sample m.fml -n 20000")[0].height.max() <= 191
+
+
+def test_an_odd_row_is_explained(table, run):
+    run("fit people.csv -o m.fml")
+    table.assign(visits=table.visits.mask(table.index == 3, 40)).to_csv("new.csv", index=False)
+    scored = run("score m.fml new.csv --explain")[0]
+    assert scored.odd_cells[3] == "visits"
+    assert (scored.odd_cells.notna() == (scored.tail_probability < 0.05)).all()
+
+
+def test_the_check_page_is_offline_and_keeps_text_as_text(table, run):
+    table.rename(columns={"height": "<script>h</script>"}).assign(sex=table.sex + "<b>$x").to_csv(
+        "odd.csv", index=False
+    )
+    run("fit odd.csv -o m.fml")
+    run("check m.fml odd.csv")
+    page = Path("m-check.html").read_text()
+    assert "&lt;script&gt;h" in page
+    assert "f&lt;b&gt;$x" in page
+    assert not any(part in page for part in ("<script", "src=", "href="))
+    table.rename(columns={"height": "<script>h</script>"}).assign(sex="f<b>$x", weight=table.weight + 30).to_csv(
+        "off.csv", index=False
+    )
+    run("check m.fml off.csv -o off.html")
+    same, shifted = (
+        float(re.search(r"<b>([.\d]+)</b>Detection", text)[1]) for text in (page, Path("off.html").read_text())
+    )
+    assert same < 0.65 < 0.95 < shifted
+
+
+UNUSED = ["192.168.100.200", "555 123 456", "+441234567890", "12E3", "1.10", "9007199254740993", "007", "NA"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "parquet", "xlsx"])
+def test_score_returns_every_row_and_unused_cell_as_it_was(table, run, ending):
+    run("fit people.csv -o m.fml --columns height")
+    lines = [";".join(["170,5", *UNUSED])] * 3
+    Path("in.csv").write_text("\n".join(["height;a;b;c;d;e;f;g;h", *lines, ";" * 8, *lines]))
+    run(f"score m.fml in.csv -o out.{ending}")
+    read = {"parquet": pd.read_parquet, "xlsx": partial(pd.read_excel, dtype=object, keep_default_na=False)}
+    out = read.get(ending, partial(pd.read_csv, sep=None, engine="python", dtype=str, keep_default_na=False))(
+        f"out.{ending}"
+    )
+    assert len(out) == 7
+    assert out.iloc[6, 1:9].tolist() == UNUSED
+    assert out.height[6] == ("170.5" if ending.endswith("sv") else 170.5)
+    assert pd.to_numeric(out.log_density).isna().tolist() == [False] * 3 + [True] + [False] * 3
+
+
+def test_a_whole_number_past_a_sheets_digits_stays_whole(table, run):
+    run("fit people.csv -o m.fml --columns height")
+    table.assign(serial=2**53 + 1).to_parquet("in.parquet")
+    run("score m.fml in.parquet -o out.xlsx")
+    assert str(pd.read_excel("out.xlsx", dtype=object).serial[0]) == str(2**53 + 1)
+
+
+def test_a_model_without_names_skips_a_row_index(table, run):
+    table[["height"]].to_csv("bare.csv", index=False, header=False)
+    table[["height"]].to_csv("indexed.csv")
+    run("fit bare.csv -o m.fml")
+    assert run("score m.fml indexed.csv")[0].log_density.equals(run("score m.fml bare.csv")[0].log_density)
+
+
+def test_gzip_and_standard_input_are_read(table, run, monkeypatch):
+    table.to_csv("people.csv.gz", index=False)
+    run("fit people.csv.gz -o m.fml")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("people.csv").read_bytes())))
+    assert run("score m.fml -")[0].equals(run("score m.fml people.csv")[0])
 
 
 def test_scoring_matches_columns_by_name_or_else_by_position(table, run):
@@ -74,7 +150,7 @@ def test_a_model_fitted_on_an_array_works_from_the_command(table, run):
 
 
 def test_a_conditional_model(table, run):
-    run("fit people.csv -o m.fml --given height --exclude visits --exclude site")
+    run("fit people.csv -o m.fml --given height --exclude visits --exclude site,sex")
     Path("heights.csv").write_text("height\n160\n180\n")
     samples = run("sample m.fml --given heights.csv -n 300 --seed 0")[0]
     assert samples.groupby("height").weight.mean().to_dict() == pytest.approx({160: 60, 180: 80}, abs=2)
@@ -88,9 +164,12 @@ def test_a_conditional_model(table, run):
         ("fit people.csv -o absent/m.fml", "folder that exists"),
         ("fit absent.csv -o m.fml", "absent.csv"),
         ("fit people.csv -o m.fml --columns heigth", "no column 'heigth'"),
-        ("fit people.csv -o m.fml --columns id", "Row 2, column 'id'"),
+        ("fit people.csv -o m.fml --kind id=number", "Row 2, column 'id'"),
         ("fit people.csv -o m.fml --columns height --given height", "No column is left"),
         ("score people.csv people.csv", "not a fenchel-minimax model"),
+        ("fit people.csv -o m.fml --bounds height=1", "LOW..HIGH"),
+        ("sample m.fml -n 1048576 -o rows.xlsx", "Too many rows for a sheet"),
+        ("check m.fml people.csv -o people.csv", "must end in .html"),
         ("sample m.fml -o rows.pdf", "must end in"),
     ],
 )

@@ -43,7 +43,9 @@ class Recipe:
         large, width = observations > 8000, max(1.0, networks / USUAL_WIDTH)
         is_cheap = large and networks * inputs < 600
         # A step's cost grows with the square of a table's width, so a wide one gets fewer.
-        steps = max(min((220 if is_cheap else 165) * (observations / 1000) ** 0.7, MAX_STEPS / width), 60)
+        steps = max(
+            min((220 if is_cheap else 145 if large else 165) * (observations / 1000) ** 0.7, MAX_STEPS / width), 60
+        )
         recipe = cls(
             steps=max(10, round(effort * steps)),
             batch_size=256 if large else 128,

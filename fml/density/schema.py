@@ -56,7 +56,7 @@ class Schema:
     @property
     def can_reject(self) -> bool:
         """Whether some values of the variables may stand for no row."""
-        return not all(isinstance(relation, Free | Fixed) for relation in self.relations)
+        return not all(isinstance(each, Free | Fixed) for each in self._judged)
 
     def parts(self) -> Iterator[tuple[Relation, slice]]:
         """Each relation, with where its variables lie among all of them."""
@@ -125,9 +125,8 @@ class Schema:
         return ", ".join(cells) + (", ..." if chosen.sum() > 12 else "")
 
     def broken_rules(self, values: Floats) -> Floats:
-        """How many each row breaks. One about given columns alone does not count."""
-        judged = (each for each in self.relations if not {*each.targets, *each.sources} <= {*self.given})
-        return sum((relation.broken(values) for relation in judged), np.zeros(values.shape[1]))
+        """How many each row breaks."""
+        return sum((relation.broken(values) for relation in self._judged), np.zeros(values.shape[1]))
 
     def admits(self, variables: Floats) -> Flags:
         """Whether the variables are those of a row that keeps every rule."""
@@ -144,3 +143,8 @@ class Schema:
             if relation.size and relation.targets[0] not in self.given:
                 total += self.columns[relation.targets[0]].log_unit * np.isfinite(variables[part.start])
         return total
+
+    @property
+    def _judged(self) -> list[Relation]:
+        """A relation among given columns alone has no say."""
+        return [each for each in self.relations if not {*each.targets, *each.sources} <= {*self.given}]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fml.data.tables import sources
 from fml.data.tables.reading import Dialect, read_table
-from fml.data.tables.selection import rows_to_fit
+from fml.data.tables.selection import complete_numbers, rows_to_fit
 from fml.data.tables.writing import write_table
 
 NUMBERS = pd.DataFrame(
@@ -25,7 +25,10 @@ def read(tmp_path_factory):
     def read(text, notes=None, columns=(), **dialect):
         path = tmp_path_factory.getbasetemp() / "table.txt"
         path.write_bytes(text.encode() if isinstance(text, str) else text)
-        return rows_to_fit(read_table(path, Dialect(**dialect)), ([] if notes is None else notes).append, columns)
+        table = read_table(path, Dialect(**dialect))
+        return (
+            complete_numbers(table, print, columns, ()) if notes is None else rows_to_fit(table, notes.append, columns)
+        )
 
     return read
 
@@ -83,7 +86,7 @@ def test_binary_formats(ending, tmp_path):
     path = tmp_path / f"table.{ending}"
     table = TABLE.assign(when=pd.Timestamp("2026-01-02"))
     table.to_excel(path, index=False, startrow=2, startcol=1) if ending == "xlsx" else table.to_parquet(path)
-    assert rows_to_fit(read_table(path), print).reset_index(drop=True).equals(NUMBERS)
+    assert rows_to_fit(read_table(path), print).reset_index(drop=True).astype(table.dtypes).equals(table)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(ValueError, match=f"table.{ending}: "):
         read_table(path)
@@ -103,13 +106,57 @@ def test_a_workbook_with_several_sheets_or_a_far_stray_cell_is_refused(tmp_path)
         read_table(path)
 
 
-def test_what_is_left_out_is_counted(read):
-    rows = read(CLEAN.replace(",4,", ",NA,").replace(",9,", ",,"), notes := [])
-    assert len(rows) == 10
-    assert notes == [
-        "Left out 1 text column: 'label'.",
-        "Left out 2 incomplete rows of 12 ('count' lacks 2).",
-    ]
+def test_missing_cells_are_kept_and_empty_rows_and_notes_are_counted(read):
+    rows = read(
+        CLEAN.replace(",4,", ",NA,")
+        .replace(",9,", ",,")
+        .replace("price\n", "price\n,,,\n")
+        .replace("1005.5\n", "1005.5\n,,,\n")
+        + "Source: the survey\n",
+        notes := [],
+    )
+    assert rows.isna().sum().tolist() == [0, 0, 2, 0]
+    assert len(rows) == 12
+    assert notes == ["Skipped 2 rows that held nothing, or only a note."]
+
+
+def test_each_kind_of_column_is_recognised(read):
+    rows = read(
+        "flag,level,code,day,ticket\n"
+        + "".join(
+            f"{['TRUE', 'false'][k % 2]},{['None', 'Mild'][k % 2]},005{k:02},{k + 10}/01/2024,{'A/' * (k % 3 == 0)}{k}\n"
+            for k in range(12)
+        ),
+        [],
+    )
+    assert rows.iloc[0].tolist() == [True, "None", "00500", pd.Timestamp("2024-01-10"), "A/0"]
+
+
+def test_an_ambiguous_date_names_the_option(read):
+    text = "day,x\n" + "01/02/2024,1\n03/02/2024,2\n" * 5
+    with pytest.raises(ValueError, match="--day-first or --month-first"):
+        read(text, [])
+    assert [read(text, [], day_first=first).day.iloc[0].month for first in (True, False)] == [2, 1]
+    with pytest.raises(ValueError, match="Row 4, column 'day': '31/02/2024' is not a date"):
+        read(text.replace("03/02", "13/02").replace("2\n01/02", "2\n31/02", 1), [])
+
+
+@pytest.mark.parametrize("text", ["a,b,tags\n" + '1.250,1.125,"1,2"\n' * 9, "a;b;version\n" + "1,250;0,125;1.2\n" * 9])
+def test_an_unused_column_does_not_choose_the_decimal_mark(read, text):
+    assert (read(text, columns=["a,b"]).a == 1.25).all()
+
+
+def test_a_sheets_postcodes_keep_their_zeros_and_its_errors_are_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("zip", "x", "ratio"), *((501 + k, k / 2, 1.5) for k in range(9))]:
+        book.active.append(row)
+    for cell in book.active["A"][1:]:
+        cell.number_format = "00000"
+    book.active["C4"] = "#DIV/0!"
+    book.save(path := tmp_path / "book.xlsx")
+    assert rows_to_fit(read_table(path), print, exclude=["ratio"]).zip.iloc[0] == "00501"
+    with pytest.raises(ValueError, match="Row 4, column 'ratio': '#DIV/0!'"):
+        rows_to_fit(read_table(path), print)
 
 
 THOUSANDS = "a;b\n" + "1,234;5\n2,500;7\n" * 5
@@ -124,7 +171,10 @@ THOUSANDS = "a;b\n" + "1,234;5\n2,500;7\n" * 5
         (CLEAN.replace(",49,", ",1e999,"), "Row 9, column 'count': '1e999' is infinite"),
         (CLEAN.replace(".5\n", ".5%\n"), "Row 2, column 'price': '1000.5%'"),
         (CLEAN.replace(",49,", ",49,0,"), "Row 9 has 5 cells"),
-        (CLEAN.replace('11, wet"', "11, wet"), "Row 13 cannot be read"),
+        (CLEAN.replace("price", "price,") + "Total,46.5,506,12072\n\nSource: the survey\n", "Row 14 is a 'Total' row"),
+        ("a,b\n" + "1,5,2,5\n" * 9, "Row 1, column 'column_1': 'a'"),
+        ("a,b\n" + '1.250,"1,2"\n' * 9, "'1.250' could be a decimal or thousands"),
+        (CLEAN.replace('11, wet"', "11, wet"), "Check its quotation marks"),
         (CLEAN.replace("count", "price"), "More than one column is named 'price'"),
         (CLEAN.replace("price\n", "price\nname,kg,items,euro\n"), "Rows 1 and 2"),
         (CLEAN.replace("price\n", "price\n,kg,items,euro\n"), "Rows 1 and 2"),
@@ -139,7 +189,7 @@ THOUSANDS = "a;b\n" + "1,234;5\n2,500;7\n" * 5
         ("a,b\n", "no rows"),
         ("1," * 5000, "Too many columns"),
     ],
-    ids=range(20),
+    ids=range(23),
 )
 def test_a_doubtful_file_gets_a_message_that_names_the_cause(read, text, message):
     with pytest.raises(ValueError, match=message):
@@ -172,4 +222,4 @@ def test_text_never_becomes_a_formula(tmp_path):
     write_table(table, tmp_path / "out.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
     assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [(text, "s") for text in ["=name", *FORMULAS]]
-    assert (sheet["B2"].value, sheet["C2"].value) == ("007", -2.5)
+    assert (sheet["B2"].value, sheet["C2"].value) == ("007", "-2.5")

@@ -70,7 +70,7 @@ def _same_shape(upper: Row, lower: Row) -> bool:
 
 
 def _is_title(cells: list[str], width: int) -> bool:
-    return any(map(is_word, cells)) and not any(map(is_number, cells)) and 2 * _filled(cells) <= width
+    return any(map(is_word, cells)) and _filled(cells) == 1 < width
 
 
 def _numbers_as_names(row: Row, below: list[list[str]], numeric: list[int]) -> bool:

@@ -111,8 +111,8 @@ def _require_even(lengths: pd.Series, width: int, header: Row | None, separator:
         and (separator == sources.WHITESPACE or (separator and len(header[1]) < width))
     ):
         raise ValueError(
-            f"Row {header[0]} has {len(header[1])} names, but the rows below it have {lengths.median():.0f} cells. Give "
-            "each column one name, in quotes if it holds the separator, or pass --skip-rows."
+            f"Row {header[0]} has {len(header[1])} names, but the rows below it have {lengths.median():.0f} cells. "
+            "Give each column one name, in quotes if it holds the separator, or pass --skip-rows."
         )
     if len(odd := lengths[(lengths > width) | ((lengths < width) & (separator == sources.WHITESPACE))]):
         raise ValueError(

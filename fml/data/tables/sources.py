@@ -6,7 +6,7 @@ import re
 import sys
 import zipfile
 from collections import Counter
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,7 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
         return counts.count(usual) / len(counts) if usual else 0.0
 
     best, tokens = max("\t;|,", key=steadiness), " ".join(later).split()
-    if best == "," and (not steadiness(",") or not re.search(r"(?<!\d),|,(?!\d)", " ".join(later))):
+    if not steadiness(best) or (best == "," and not re.search(r"(?<!\d),|,(?!\d)", " ".join(later))):
         # Any commas may be decimal marks, unless a header shows otherwise.
         named = any(
             re.search(r"[^\d\s],|,[^\d\s]", line) and _count(line, ",") == _count(head[-1], ",") for line in head
@@ -109,7 +109,8 @@ def read_sheet(path: Path, name: str | None) -> pd.DataFrame:
             "cells", (sheet.max_row or 0) * (sheet.max_column or 0), MAX_SHEET_CELLS, "Delete unused ranges."
         )
         sheet.reset_dimensions()  # Some programs record them wrongly.
-        grid = pd.DataFrame([[_as_shown(cell) for cell in row] for row in sheet.iter_rows()], dtype=object)
+        rows = [[_as_shown(cell) for cell in row] for row in sheet.iter_rows()]
+        grid = pd.DataFrame(dict(enumerate(zip_longest(*rows))), dtype=object)
         if (used := grid.notna().any()).any():
             grids[sheet.title] = grid.loc[:, used.idxmax() :].set_axis(grid.index + 1)
     if len(grids) != 1:

@@ -7,6 +7,7 @@ weighs a draw against all the members. A row gets more draws, and a guide, until
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -125,6 +126,9 @@ class _Sampler:
             early = guide.walk(variables, rows.reshape(shape), uniforms[:-1].reshape(shape))[0]
             rows = np.where(is_guided, early.reshape(rows.shape), rows)
         rows = proposal.draw(rows, plan.drawn & ~(guided & is_guided), uniforms, plan.present)
+        if self._is_direct:
+            values = self.density.schema.restore(rows, plan.query.values, plan.query.known).reshape(-1, *shape[1:])
+            return Particles(owners, values, np.full(shape[1:], -math.log(draws)), False), None
         evaluation = proposal.evaluate(rows, in_detail=True)
         log_proposal, coordinates = proposal.log_prob_of_drawn(evaluation, plan.drawn, plan.present), None
         if guide is not None:
@@ -143,6 +147,13 @@ class _Sampler:
         values, scores = _scored(self.density, plan, rows, evaluation, absent)
         log_weights = (scores - log_proposal - math.log(draws)).reshape(shape[1:])
         return Particles(owners, values.reshape(len(values), *shape[1:]), log_weights, False), coordinates
+
+    @cached_property
+    def _is_direct(self) -> bool:
+        """Whether the proposal is the answer, as for a regression, so that its draws need no weights."""
+        density, known = self.density, self.plan.query.known
+        modelled = np.delete(known, density.schema.given + density.schema.unmodelled, 0)
+        return density.correction is None and not density.schema.can_reject and not modelled.any()
 
     def _uniforms(self, drawn: Flags, rows: int, draws: int) -> tuple[Floats, Floats]:
         """For the proposal, and for two further choices. The drawn variables get the sequence's best dimensions."""

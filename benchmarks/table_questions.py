@@ -1,0 +1,160 @@
+"""One fit's answers beside tools made for each question, with defaults and one thread.
+
+    pip install xgboost-cpu
+    python benchmarks/table_questions.py outliers FILE.npz ...      # ADBench's X and y
+    python benchmarks/table_questions.py imputation TABLE.parquet ...
+    python benchmarks/table_questions.py regression FILE.txt ...    # numbers, with the target last
+    python benchmarks/table_questions.py binary STEM ...            # STEM.train.data, .valid.data and .test.data
+
+Each function below states its protocol.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import stats
+from sklearn.ensemble import IsolationForest, RandomForestClassifier, RandomForestRegressor
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+from fml import FenchelDensity
+
+MAX_ROWS = 10_000
+Results = Iterator[tuple[str, dict[str, float]]]
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    start = time.process_time()
+    return work(*arguments), time.process_time() - start
+
+
+def outliers(path: Path, seed: int) -> Results:
+    """The AUC after fitting half of the ordinary rows and scoring the rest; and after fitting and scoring them all."""
+
+    def by_neighbours(fitted: np.ndarray, scored: np.ndarray) -> np.ndarray:
+        scaler = StandardScaler().fit(fitted)
+        return NearestNeighbors().fit(scaler.transform(fitted)).kneighbors(scaler.transform(scored))[0].mean(1)
+
+    arrays = np.load(path)
+    chosen = np.random.default_rng(seed).permutation(len(arrays["y"]))[:MAX_ROWS]
+    rows, odd = arrays["X"][chosen].astype(float), arrays["y"][chosen] == 1
+    clean = ~odd & (np.arange(len(rows)) % 2 == 0)
+    for method, detect in {
+        "fml": lambda fitted, scored: FenchelDensity(random_state=seed).fit(fitted).outlier_score(scored),
+        "knn": by_neighbours,
+        "isolation forest": lambda fitted, scored: (
+            -IsolationForest(random_state=seed).fit(fitted).score_samples(scored)
+        ),
+    }.items():
+        scores, seconds = timed(detect, rows[clean], rows[~clean])
+        yield (
+            method,
+            {
+                "clean": roc_auc_score(odd[~clean], scores),
+                "dirty": roc_auc_score(odd, detect(rows, rows)),
+                "seconds": seconds,
+            },
+        )
+
+
+def by_miss_forest(table: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Stekhoven and Bühlmann's method: three rounds of forests of 50 trees, from medians and modes."""
+    levels = {name: pd.factorize(cells, sort=True) for name, cells in table.items() if cells.dtype == object}
+    coded = table.assign(**{name: codes for name, (codes, _) in levels.items()}).mask(table.isna()).astype(float)
+    filled = coded.fillna(
+        {name: cells.mode()[0] if name in levels else cells.median() for name, cells in coded.items()}
+    )
+    for name in 3 * list(table.columns[table.isna().any()]):
+        forest = (RandomForestClassifier if name in levels else RandomForestRegressor)(
+            50, max_features="sqrt", random_state=seed
+        )
+        others, empty = filled.drop(columns=name), table[name].isna()
+        filled.loc[empty, name] = forest.fit(others[~empty], coded[name][~empty]).predict(others[empty])
+    return filled.assign(**{name: values[filled[name].astype(int)] for name, (_, values) in levels.items()})
+
+
+def imputation(path: Path, seed: int) -> Results:
+    """A random fifth of the cells is hidden. Errors are mean absolute ones in deviations, and shares of wrong levels."""
+    table = pd.read_parquet(path).select_dtypes(exclude="datetime").sample(frac=1, random_state=seed)[:MAX_ROWS]
+    numbers = list(table.select_dtypes("number"))
+    table = table.astype(object).astype(dict.fromkeys(numbers, float)).reset_index(drop=True)
+    hidden = table.notna() & (np.random.default_rng(seed).random(table.shape) < 0.2)
+    for method, fill in {
+        "fml": lambda holed: FenchelDensity(random_state=seed).fit(holed).impute(holed),
+        "MissForest": lambda holed: by_miss_forest(holed, seed),
+    }.items():
+        filled, seconds = timed(fill, table.mask(hidden))
+        errors = ((filled[numbers] - table[numbers]).abs() / table[numbers].std())[hidden].mean()
+        wrong = (filled != table).astype(float)[hidden].drop(columns=numbers).mean()
+        yield method, {"numbers": errors.mean(), "levels": wrong.mean(), "seconds": seconds}
+
+
+def regression(path: Path, seed: int) -> Results:
+    """The negative log-likelihood of a random tenth, and how many of them 90% intervals cover.
+
+    The peer is a boosted mean, with Student noise fitted to its out-of-fold errors.
+    """
+    from xgboost import XGBRegressor
+
+    rows = np.random.default_rng(seed).permutation(np.loadtxt(path))
+    test, train = np.split(rows, [len(rows) // 10])
+    last, trees = (
+        rows.shape[1] - 1,
+        XGBRegressor(n_estimators=400, learning_rate=0.05, max_depth=5, subsample=0.7, n_jobs=1),
+    )
+
+    def ours() -> tuple[np.ndarray, np.ndarray]:
+        model = FenchelDensity(given=list(range(last)), random_state=seed).fit(train)
+        return model.score_samples(test), model.predict_quantiles(test, last, [0.05, 0.95])
+
+    def boosted() -> tuple[np.ndarray, np.ndarray]:
+        noise = stats.t(*stats.t.fit(train[:, last] - cross_val_predict(trees, train[:, :last], train[:, last])))
+        means = trees.fit(train[:, :last], train[:, last]).predict(test[:, :last])
+        return noise.logpdf(test[:, last] - means), means[:, None] + noise.ppf([0.05, 0.95])
+
+    for method, predict in {"fml": ours, "XGBoost": boosted}.items():
+        (scores, ends), seconds = timed(predict)
+        covered = (ends[:, 0] <= test[:, last]) & (test[:, last] <= ends[:, 1])
+        yield method, {"nll": -scores.mean(), "covered": covered.mean(), "seconds": seconds}
+
+
+def binary(stem: Path, seed: int) -> Results:
+    """The mean log probability of the standard test rows, after fitting all the others."""
+    *seen, test = (np.loadtxt(f"{stem}.{part}.data", delimiter=",") == 1 for part in ("train", "valid", "test"))
+    model, seconds = timed(FenchelDensity(random_state=seed).fit, np.vstack(seen))
+    yield "fml", {"log_likelihood": model.score(test), "seconds": seconds}
+
+
+if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (outliers, imputation, regression, binary)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("paths", nargs="+", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        runs = pd.DataFrame(
+            {"table": path.stem, "method": method, "seed": seed, **figures}
+            for path in arguments.paths
+            for seed in range(arguments.seeds)
+            for method, figures in jobs[arguments.job](path, seed)
+        )
+    overall = runs.drop(columns="table").groupby(["method", "seed"], as_index=False).mean().assign(table="mean")
+    print(
+        pd.concat([runs, overall])
+        .drop(columns="seed")
+        .groupby(["table", "method"], sort=False)
+        .agg(["mean", "std"])
+        .round(3)
+        .to_string()
+    )
