@@ -2,7 +2,8 @@
 
     python benchmarks/density_scaling.py [ROWSxCOLUMNS ...]
 
-Each size runs in a new process, on a curved chain of columns whose true density is known.
+Each size runs in a new process, on a curved chain of columns whose true density is known. With "-mixed" after
+it, a third of the columns are categories and a third are rounded, and a twentieth of the cells are missing.
 """
 
 import resource
@@ -19,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import fml
 
-SIZES = ["500x2", "500x10", "10000x10", "100000x10", "1000000x10", "1000x100"]
+SIZES = ["500x2", "500x10", "10000x10", "100000x10", "1000000x10", "1000x100", "10000x100", "1000000x15-mixed"]
 FRESH_ROWS = 20_000
 
 
@@ -32,6 +33,13 @@ def chain(rows: int, columns: int, seed: int) -> tuple[np.ndarray, float]:
     return table, log_density
 
 
+def mixed(numbers: np.ndarray) -> pd.DataFrame:
+    levels = np.array(list("abcdefgh"))
+    forms = (lambda cells: cells, lambda cells: cells.round(1), lambda cells: levels[(2 * cells + 4).astype(int).clip(0, 7)])
+    table = pd.DataFrame({j: forms[j % 3](cells) for j, cells in enumerate(numbers.T)})
+    return table.mask(np.random.default_rng(0).random(table.shape) < 0.05)
+
+
 def cpu_seconds(work: Callable[[], object]) -> float:
     start = time.process_time()
     work()
@@ -39,8 +47,10 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def measure(size: str) -> dict[str, float]:
-    rows, columns = map(int, size.split("x"))
+    rows, columns = map(int, size.removesuffix("-mixed").split("x"))
     (table, _), (fresh, truth) = chain(rows, columns, 0), chain(FRESH_ROWS, columns, 1)
+    if size.endswith("-mixed"):
+        table, fresh, truth = mixed(table), mixed(fresh), np.nan
     model = fml.FenchelDensity(random_state=0, progress=False)
     torch.optim.SGD([torch.zeros(1, requires_grad=True)]).step()  # PyTorch's own late imports are not ours.
     torch.set_num_threads(1)

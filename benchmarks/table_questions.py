@@ -83,7 +83,7 @@ def by_miss_forest(table: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def imputation(path: Path, seed: int) -> Results:
-    """A random fifth of the cells is hidden. Errors are mean absolute ones in deviations, and shares of wrong levels."""
+    """A random fifth of the cells is hidden. Numbers get a mean error in deviations; levels, the share wrong."""
     table = pd.read_parquet(path).select_dtypes(exclude="datetime").sample(frac=1, random_state=seed)[:MAX_ROWS]
     numbers = list(table.select_dtypes("number"))
     table = table.astype(object).astype(dict.fromkeys(numbers, float)).reset_index(drop=True)

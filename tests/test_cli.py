@@ -131,7 +131,7 @@ def test_gzip_and_standard_input_are_read(table, run, monkeypatch):
 def test_scoring_matches_columns_by_name_or_else_by_position(table, run):
     run("fit people.csv -o m.fml --columns height,3")
     expected = run("score m.fml people.csv")[0].log_density
-    table.iloc[:, ::-1].to_excel("reversed.xlsx", index=False)
+    table.iloc[:, ::-1].rename(columns=str.upper).to_excel("reversed.xlsx", index=False)
     table[["height", "weight"]].to_csv("bare.csv", index=False, header=False)
     table.rename(columns={"weight": "mass"})[["height", "mass"]].to_csv("renamed.csv", index=False)
     run("score m.fml reversed.xlsx -o out.parquet")

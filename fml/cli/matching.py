@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from fml.cli.options import say
-from fml.data.tables.selection import matching_columns
+from fml.data.tables.selection import matching_columns, summary_rows
 from fml.data.tables.table import Reading, Table
 from fml.data.tables.writing import holds_text_alone, write_table
 from fml.density.kinds.base import Name
@@ -24,6 +24,9 @@ class Match:
     @classmethod
     def of(cls, source: Table, schema: Schema, wanted: Sequence[int] | None = None) -> "Match":
         chosen = [schema.names[j] for j in (range(len(schema.columns)) if wanted is None else wanted)]
+        for row, label in summary_rows(source).items():
+            say(f"Row {row} is a {label!r} row and not an observation, so it is passed over.")
+            source.is_observation[row] = False
         columns = matching_columns(source, chosen, [schema.names[j] for j in schema.unmodelled], say)
         kinds = {column.name: column.kind for column in schema.columns}
         return cls(source, columns, source.read({own: kinds[name] for name, own in columns.items()}))

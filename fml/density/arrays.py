@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.int64]
 
@@ -11,10 +11,14 @@ IMPLIED = np.inf
 """Stands for a cell that other columns determine. NaN stands for a missing one."""
 
 
-def tally(values: Floats, *weights: Floats) -> tuple[Floats, ...]:
-    """The sorted distinct values, with NaN last, and each kind of weight summed for each."""
+def tally(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The sorted distinct values, with NaN last, and the total weight of each."""
     distinct, inverse = np.unique(values, return_inverse=True)
-    return distinct, *(np.bincount(inverse, each, len(distinct)).astype(float) for each in weights)
+    return distinct, summed(inverse, weights, len(distinct))
+
+
+def summed(groups: Indices, weights: Floats, size: int = 0) -> Floats:
+    return np.bincount(groups, weights, size).astype(float)
 
 
 def nearest(ordered: Floats, values: Floats) -> Indices:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fml.density.arrays import Flags, Floats, Indices
+from fml.density.arrays import Flags, Floats, Indices, summed
 from fml.density.grids import Grid
 
 HEAVY = 5
@@ -29,7 +29,7 @@ class Rows:
         ranks = _lexical_ranks(values)
         first = np.empty(ranks.max() + 1, np.int64)
         first[ranks] = np.arange(len(ranks))
-        totals = np.bincount(ranks, weights)
+        totals = summed(ranks, weights)
         copies = totals if (weights == weights.round()).all() else np.bincount(ranks)
         values, observations = values[:, first], np.ones(len(first), np.int64)
         if (copies > 1).any():

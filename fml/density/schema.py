@@ -72,7 +72,8 @@ class Schema:
         """The frame with the fitted names: of all the columns, or else of the `wanted` ones."""
         if frame.shape[1] not in (len(self.columns), len(wanted)):
             raise ValueError(
-                f"X has {frame.shape[1]} features, but FenchelDensity is expecting {len(self.columns)} features as input."
+                f"X has {frame.shape[1]} features, but FenchelDensity is expecting {len(self.columns)} "
+                "features as input."
             )
         return frame.set_axis(
             self.names if frame.shape[1] == len(self.columns) else [self.names[j] for j in wanted], axis=1
@@ -126,7 +127,7 @@ class Schema:
 
     def broken_rules(self, values: Floats) -> Floats:
         """How many each row breaks."""
-        return sum((relation.broken(values) for relation in self._judged), np.zeros(values.shape[1]))
+        return np.sum([np.zeros(values.shape[1]), *(relation.broken(values) for relation in self._judged)], 0)
 
     def admits(self, variables: Floats) -> Flags:
         """Whether the variables are those of a row that keeps every rule."""

@@ -34,7 +34,7 @@ def survey(
     sample_weight: Any,
     given: Sequence[Name] | Name | None,
     kinds: Mapping[Name, str] | None,
-    bounds: Mapping[Name, tuple[Any, Any]] | None,
+    bounds: Mapping[Name, Sequence[Any]] | None,
     day_first: bool | None,
 ) -> Survey:
     if len(getattr(table, "shape", ())) == 2:

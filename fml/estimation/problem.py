@@ -1,6 +1,7 @@
 """An energy with its data, seen as a function of one vector of parameters."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import torch
@@ -151,7 +152,7 @@ class Problem:
         return low - slack, high + torch.where(self.domain.mask("log"), slack.clamp_max(0.5), slack)
 
 
-def flat_gradient(value: Tensor, parameters: list[nn.Parameter], retain_graph: bool = False) -> Tensor:
+def flat_gradient(value: Tensor, parameters: Sequence[Tensor], retain_graph: bool = False) -> Tensor:
     parts = torch.autograd.grad(value, parameters, retain_graph=retain_graph, materialize_grads=True)
     return torch.cat([part.flatten() for part in parts])
 

@@ -121,14 +121,8 @@ def test_missing_cells_are_kept_and_empty_rows_and_notes_are_counted(read):
 
 
 def test_each_kind_of_column_is_recognised(read):
-    rows = read(
-        "flag,level,code,day,ticket\n"
-        + "".join(
-            f"{['TRUE', 'false'][k % 2]},{['None', 'Mild'][k % 2]},005{k:02},{k + 10}/01/2024,{'A/' * (k % 3 == 0)}{k}\n"
-            for k in range(12)
-        ),
-        [],
-    )
+    lines = [f"{['TRUE,None', 'false,Mild'][k % 2]},005{k:02},{k + 10}/01/2024,{'A/' * (k < 4)}{k}" for k in range(12)]
+    rows = read("\n".join(["flag,level,code,day,ticket", *lines]), [])
     assert rows.iloc[0].tolist() == [True, "None", "00500", pd.Timestamp("2024-01-10"), "A/0"]
 
 

@@ -86,7 +86,7 @@ def test_discrete_cells_and_the_missing_state_sum_to_one(fit, table):
 def test_each_kind_is_named_and_can_be_overridden(fit):
     table = random_table(MAKERS, 200, 0, 0).assign(zip=np.arange(200) % 30 + 10_000)
     model = fit(table, kinds={"zip": "category", "price": "continuous"})
-    expected = "continuous continuous continuous rounded category category category category date date duration text constant category"
+    expected = 3 * "continuous " + "rounded " + 4 * "category " + "date date duration text constant category"
     assert list(model.kinds_.values()) == expected.split()
     assert fit(table, kinds=model.kinds_).kinds_ == model.kinds_
     with pytest.raises(ValueError, match="cannot have the kind 'colour'"):
@@ -203,3 +203,9 @@ def test_a_word_among_numbers_and_too_many_levels_are_refused(fit, rng):
         fit(cells.to_frame())
     with pytest.raises(ValueError, match="Too many levels in column 'town'"):
         fit(pd.DataFrame({"town": pd.Categorical(np.arange(60_000))}))
+
+
+def test_a_level_is_itself_in_another_unicode_form_or_as_text(fit):
+    model = fit(pd.DataFrame({"city": ["Köln", "Oslo"] * 10, "floor": pd.Categorical([1, 2, 3, 4] * 5)}))
+    same = pd.DataFrame({"city": ["Köln", "Ko\u0308ln "], "floor": [1, "1"]})
+    assert np.ptp(model.score_samples(same)) == 0

@@ -160,7 +160,7 @@ def test_nearly_dependent_columns_and_dependent_given_columns_are_fitted(rng):
 def test_an_infinite_cell_is_named(rng, cell):
     table = pd.DataFrame(rng.normal(size=(20, 2)), columns=["a", "b"], index=range(100, 120), dtype="Float64")
     table.loc[107, "b"] = cell
-    with pytest.raises(ValueError, match="Row 107, column 'b': '-?inf' is infinite"):
+    with pytest.raises(ValueError, match=r"Row 107, column 'b': '-?inf' is infinite"):
         fit(table)
 
 
@@ -214,7 +214,7 @@ def test_evident_and_stated_bounds_hold(rng):
     samples = fit(table, bounds={"free": (-3, None)}).sample(100_000, random_state=0)
     assert (samples.min() >= [0, 10, -3]).all()
     assert (samples.max()[:2] <= [1, 20]).all()
-    with pytest.raises(ValueError, match="column 'free'.* is outside the bounds"):
+    with pytest.raises(ValueError, match=r"column 'free'.* is outside the bounds"):
         fit(table, bounds={"free": (0, 1)})
 
 

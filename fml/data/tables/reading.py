@@ -99,7 +99,7 @@ def _from_grid(grid: pd.DataFrame, dialect: Dialect, separator: str) -> Table:
 
 def _are_notes(first_cells: pd.Series, lengths: pd.Series, width: int) -> pd.Series:
     """Last rows with nothing but a sentence in their first cell, such as the table's source."""
-    is_prose = first_cells.str.contains(r"^\s*[#*]|[^\W\d]{2}(?::| \S+ )") if width > 1 else lengths < 0
+    is_prose = first_cells.str.contains(r"^\s*[#*`]|[^\W\d]{2}(?::| \S+ )") if width > 1 else lengths < 0
     return ((lengths == 0) | ((lengths == 1) & is_prose))[::-1].cummin()[::-1]
 
 

@@ -31,7 +31,8 @@ def rows_to_fit(
     if not names:
         raise ValueError("No column is left to fit.")
     require_within("columns", len(names), MAX_COLUMNS, "Choose fewer with --columns.")
-    _require_no_summary(table)
+    for row, label in summary_rows(table).items():
+        raise ValueError(f"Row {row} is a {label!r} row and not an observation. Delete it.")
     if table.title_rows:
         report(f"Skipped {counted(table.title_rows, 'title row')} above the table.")
     if skipped := int((~table.is_observation).sum()):
@@ -58,27 +59,28 @@ def matching_columns(
 ) -> dict[str | int, str]:
     """The table's column for each of a model's. They go by position only if one side has no names to go by."""
     needed = [name for name in names if name not in optional]
-    if all(name in table.data_columns for name in map(str, needed)) or (
-        all(name in table.cells for name in map(str, needed)) and len(needed) == table.cells.shape[1]
-    ):
-        return {name: str(name) for name in names if str(name) in table.cells}
+    # The exact name comes last, so that it wins over one in another letter case.
+    known = {fold(own): own for fold in (str.casefold, str) for own in table.data_columns}
+    found = {name: own for name in names if (own := known.get(str(name), known.get(str(name).casefold())))}
+    if all(name in found for name in needed) and len({*found.values()}) == len(found):
+        return found
     if table.labels is None or all(isinstance(name, int) or re.fullmatch(r"column_\d+", name) for name in names):
-        for found in (table.data_columns, [name for name in table.data_columns if table.is_numeric(name)]):
+        for columns in (table.data_columns, [name for name in table.data_columns if table.is_numeric(name)]):
             for wanted in (names, needed):
-                if len(found) == len(wanted):
-                    report(f"Matched the model's {counted(len(found), 'column')} to the table's by position.")
-                    return dict(zip(wanted, found, strict=True))
-    lacking = [name for name in needed if str(name) not in table.data_columns]
+                if len(columns) == len(wanted):
+                    report(f"Matched the model's {counted(len(columns), 'column')} to the table's by position.")
+                    return dict(zip(wanted, columns, strict=True))
+    lacking = [name for name in needed if name not in found]
     raise ValueError(f"The table lacks the model's columns {lacking[:12]}. It has {list(table.cells.columns)[:30]}.")
 
 
-def _require_no_summary(table: Table) -> None:
-    last = table.cells[table.is_observation].tail(LAST_ROWS)
-    for name, cells in last.items():
-        for row, cell in cells.items():
-            if (
-                isinstance(cell, str)
-                and re.fullmatch(SUMMARY_LABEL, cell.strip())
-                and (table.cells[name] == cell).sum() == 1
-            ):
-                raise ValueError(f"Row {row} is a {cell!r} row and not an observation. Delete it.")
+def summary_rows(table: Table) -> dict[int, str]:
+    """The labels, such as "Total", of those of the last rows that sum up the others."""
+    return {
+        row: cell
+        for name, cells in table.cells[table.is_observation].tail(LAST_ROWS).items()
+        for row, cell in cells.items()
+        if isinstance(cell, str)
+        and re.fullmatch(SUMMARY_LABEL, cell.strip())
+        and (table.cells[name] == cell).sum() == 1
+    }

@@ -1,6 +1,7 @@
 """Categories: text, booleans, pandas' own, or any values that the user calls so."""
 
 import datetime
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -70,7 +71,7 @@ class Category(Column):
 
 def _spelling(cell: Any) -> str:
     """What a level has in common with itself when a file has turned it into text: 3, 3.0 and "3"; True and "TRUE"."""
-    text = str(cell).strip()
+    text = unicodedata.normalize("NFKC", str(cell)).strip()
     if text.lower() in ("true", "false"):
         return text.lower()
     return text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdecimal() else text

@@ -1,7 +1,5 @@
 """Fitting the outlier score, so that about 1% of ordinary rows fall below 0.01, be they fitted or new."""
 
-import math
-
 import numpy as np
 
 from fml.density.arrays import Floats, tally
@@ -10,11 +8,12 @@ from fml.density.outliers.ranking import Combined, Neighbourhood, Tail
 from fml.density.outliers.space import Space, nearest_distances
 from fml.density.relations.base import Free
 from fml.density.relations.calendar import Calendar
+from fml.density.relations.order import Order
 from fml.density.survey import Survey
 
 REFERENCES, CALIBRATION_ROWS, CALIBRATION_CONTEXTS = 3000, 4000, 1500
 MIN_NEIGHBOUR_SHARE, MAX_NEIGHBOUR_SHARE, GROUPS_PER_NEIGHBOURHOOD = 0.005, 0.5, 5
-MIN_HELD_OUT = 30
+MIN_HELD_OUT, SKIPPED_ROWS = 30, 2.0
 MAX_GROUP, GROUP_JUMP = 60, 3.0
 
 
@@ -29,10 +28,10 @@ def fit_ranking(density: Density, table: Survey, held_out: Floats, rng: np.rando
         references = density.propose(density.empty_contexts(REFERENCES), rng)
         group = _group_size(np.unique(space.points(variables, rows).round(9), axis=1))
     # A fitted row is near its own group's draws, and a new one is not. Further neighbours hardly show that.
-    share = np.clip(GROUPS_PER_NEIGHBOURHOOD * group / rows.shape[1], MIN_NEIGHBOUR_SHARE, MAX_NEIGHBOUR_SHARE)
-    neighbourhood = Neighbourhood(
-        space, references, round(share * REFERENCES), round(0.7 * share * REFERENCES * (group > 1))
-    )
+    own = group / rows.shape[1]
+    share = np.clip(GROUPS_PER_NEIGHBOURHOOD * own, MIN_NEIGHBOUR_SHARE, MAX_NEIGHBOUR_SHARE)
+    skipped = min((3.5 if group > 1 else SKIPPED_ROWS) * own, 0.7 * share)
+    neighbourhood = Neighbourhood(space, references, round(share * REFERENCES), round(skipped * REFERENCES))
     is_sharp_safe = not (conditional or drifting or group > 1) and len(held_out) >= MIN_HELD_OUT
     # As with any regression, new rows lie further out than fitted ones, the more so the fewer the rows.
     optimism = 1 + min((len(space.chosen) / 3 + 12) * group / table.rows.effective_count, 1.0)
@@ -66,9 +65,16 @@ def _group_size(points: Floats) -> float:
 
 
 def _novelty(table: Survey) -> Floats:
-    """Good and Turing's estimate for a category: a new level is as likely as those that were seen once."""
-    rows, surprises = table.rows, []
-    for column, values in zip(table.schema.columns, rows.values, strict=True):
-        singletons = (tally(values, 1.0 * rows.observations)[1] == 1).sum() if column.grid is None else 0
-        surprises.append(math.log(rows.observations.sum() / (singletons + 0.25)))
-    return np.array(surprises)
+    """A new level is as likely as those that were seen once, by Good and Turing's estimate.
+
+    Among many orders or constants, some have held only by chance, so a row that breaks one is less remarkable.
+    """
+    schema, counts = table.schema, table.rows.observations.astype(float)
+    orders = [each.sources for each in schema.relations if isinstance(each, Order)]
+    chances = np.full(len(schema.columns), 0.25)
+    chances[[j for pair in orders for j in pair]] += len(orders) / 2
+    chances[schema.unmodelled] += len(schema.constants) / 4
+    singletons = {j: (tally(table.rows.values[j], counts)[1] == 1).sum() for j, each in enumerate(schema.columns) if each.grid is None}
+    # An ordinary row has a chance in each such column, and this test has only half of the level to spend.
+    chances[[j for j, count in singletons.items() if count]] += 2 * sum(singletons.values())
+    return np.log(counts.sum() / chances).clip(0)

@@ -22,7 +22,7 @@ WILD = 0.003
 
 @dataclass(frozen=True)
 class Tail:
-    """Minus the log of the share of ordinary rows with at least some score, and a predictive tail past the last knot."""
+    """Minus the log of the share of ordinary rows that reach a score, with a predictive tail past the last knot."""
 
     scores: Floats
     surprises: Floats

@@ -25,13 +25,16 @@ class Space:
 
     @classmethod
     def fit(cls, variables: Sequence[Variable], chosen: list[int], rows: Floats) -> "Space":
-        numbers = np.ma.masked_invalid(_numbers(variables, chosen, rows))
-        centres = np.ma.median(numbers, 1).filled(0.0)[:, None] if len(numbers) else np.empty((0, 1))
-        gaps = np.abs(numbers - centres).filled(0.0)
+        numbers = _numbers(variables, chosen, rows)
+        centres = np.array([np.median(each[~np.isnan(each)]) if np.isfinite(each).any() else 0 for each in numbers])[
+            :, None
+        ]
+        offsets = np.nan_to_num(numbers - centres)
+        gaps = np.abs(offsets)
         # The mean gap, which serves a column that is mostly one value, without the few largest.
         scales = 1.25 * gaps.clip(max=np.quantile(gaps, 0.999, axis=1, keepdims=True)).mean(1, keepdims=True)
         scales = np.where(scales > 0, scales, np.where(gaps.any(1), gaps.max(1, initial=0) / USUAL, 1.0)[:, None])
-        scaled = ((numbers - centres) / scales).filled(0.0).clip(-3 * USUAL, 3 * USUAL)
+        scaled = (offsets / scales).clip(-3 * USUAL, 3 * USUAL)
         deviations = np.where(scaled.std(1) > 0, scaled.std(1), 1.0)
         standard = (scaled - scaled.mean(1, keepdims=True)) / deviations[:, None]
         variances, directions = np.linalg.eigh(standard @ standard.T / rows.shape[1])

@@ -24,15 +24,15 @@ class Ancestral:
     @torch.no_grad()
     def run(self, values: Floats, unknown: Flags, uniforms: Floats, present: Flags) -> Floats:
         """`values` with their unknown cells drawn, each given the earlier cells alone, and not missing if `present`."""
-        values, pending = values.copy(), unknown.any(1)
+        values, pending = values.copy(), {*np.flatnonzero(unknown.any(1)).tolist()}
         for j in self.ensemble.ranks[self.member].argsort().tolist():
-            if not pending.any():
+            if not pending:
                 break
             predicted = self._predicted(j)
-            if pending[j]:
+            if j in pending:
                 rows = slice(None) if unknown[j].all() else np.flatnonzero(unknown[j])
                 values[j, rows] = self._draw(j, rows, predicted, uniforms[j, rows], present[j, rows])
-                pending[j] = False
+                pending.remove(j)
             self._read(j, values[j], predicted)
         return values
 
@@ -88,7 +88,7 @@ class Ancestral:
         )
         view = component // logits.shape[1]
         limits = np.stack([body.support, body.scores(body.support)])[view].T
-        points = mean + truncated(*((limits - mean) * precision), uniforms, normal=False) / precision
+        points = mean + truncated((limits - mean) * precision, uniforms, normal=False) / precision
         return body.value_at(np.where(view == 0, points, body.scores.inverse(points)))
 
     def _read(self, j: int, values: Floats, predicted: Tensor | None) -> None:

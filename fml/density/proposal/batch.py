@@ -81,7 +81,7 @@ class Wiring:
         count = len(encoded[0].states)
 
         def stacked(part: str, chosen: Sequence[int], *shape: int, dtype: type = np.float32) -> Tensor:
-            table = np.empty((*shape, len(chosen), count), dtype)
+            table: np.ndarray = np.empty((*shape, len(chosen), count), dtype)
             for row, j in enumerate(chosen):
                 table[..., row, :] = getattr(encoded[j], part)
             return torch.from_numpy(table)

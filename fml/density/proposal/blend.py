@@ -60,7 +60,7 @@ class Proposal:
         wiring, count = self.wiring, values.shape[1]
         # Padded to whole vector lanes, so that a row's score does not depend on the rows beside it.
         padded = wiring.encode(np.pad(values, ((0, 0), (0, -count % LANES)), "edge"))
-        batch, encoded = wiring.batch(padded), [Encoded(*(part[..., :count] for part in each)) for each in padded]
+        batch, encoded = wiring.batch(padded), [Encoded._make(part[..., :count] for part in each) for each in padded]
         blocks = [self._block(batch.rows(part), in_detail) for part in chunks(len(batch), self._block_size)]
         residuals, terms, *detail = (
             torch.cat(each, -1)[..., :count].cpu().numpy() for each in zip(*blocks, strict=True)

@@ -18,9 +18,9 @@ def choose(weights: Floats, uniforms: Floats) -> tuple[Indices, Floats]:
     return chosen, (1 - short / own.clip(1e-300)).clip(EDGE, 1 - EDGE)
 
 
-def truncated(lower: Floats, upper: Floats, uniforms: Floats, *, normal: bool) -> Floats:
+def truncated(limits: Floats, uniforms: Floats, *, normal: bool) -> Floats:
     """A standard logistic or normal draw between two limits. An upper tail is mirrored, which keeps its digits."""
-    cdf, quantile = (ndtr, ndtri) if normal else (expit, logit)
+    (cdf, quantile), (lower, upper) = (ndtr, ndtri) if normal else (expit, logit), limits
     sign = np.where(lower > 0, -1.0, 1.0)
     start, end = cdf(sign * lower), cdf(sign * upper)
     return (sign * quantile(start + uniforms * (end - start))).clip(lower, upper)

@@ -103,7 +103,7 @@ class Ensemble(nn.Module):
         return [part for part in self.modules() if isinstance(part, Layer)]
 
     def forward(self, batch: Batch, input_noise: list[Tensor] | None = None) -> tuple[Tensor, list[Tensor]]:
-        """Each variable's log probability given the earlier ones, (members, networks, n), and each head's of its states.
+        """Each variable's log probability given the earlier ones, (members, networks, n), and each state head's.
 
         `input_noise` is its size for each network, shaped like `mask`, and factors of its (inputs, n) values. It is for
         training,

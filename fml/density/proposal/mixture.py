@@ -73,7 +73,7 @@ class MixtureMember:
                 precision = whitening[component, k, k]
                 mean = (offsets[component, k] - (whitening[:, k, :k] @ seen[:k])[component, rows]) / precision
                 limits = (view(body.support)[:, None] - mean) * precision
-                points = mean + truncated(*limits, uniforms[j], normal=True) / precision
+                points = mean + truncated(limits, uniforms[j], normal=True) / precision
                 values[j] = np.where(unknown[j], body.value_at(view.inverse(points)), values[j])
             seen[k] = view.of_intervals(*body.cells(values[j]))[0].clip(-FAR, FAR)
         return values

@@ -41,7 +41,7 @@ def _residual(covariance: Floats, target: int, earlier: Indices, observations: f
         weights[target] = 1
         # Akaike's final prediction error: the variance to expect on new rows.
         spent = min(len(chosen) / max(observations, 1), 0.9)
-        variance = weights @ covariance @ weights * (1 + spent) / (1 - spent)
+        variance = float(weights @ covariance @ weights) * (1 + spent) / (1 - spent)
         return variance, weights / math.sqrt(variance)
 
     cost = math.log(max(observations, 8) * max(len(earlier), 1)) / max(observations, 1)

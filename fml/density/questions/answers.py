@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import logsumexp
 
-from fml.density.arrays import Flags, Floats, Indices
+from fml.density.arrays import Flags, Floats, Indices, summed
 from fml.density.kinds.numbers import Constant
 from fml.density.model import Density
 from fml.density.questions.inference import Particles, UnmetConditionError, infer
@@ -13,7 +13,7 @@ from fml.density.questions.query import USUAL_MISSING_SHARE, Query, missing_shar
 from fml.density.relations.base import Derived
 from fml.density.relations.one_hot import OneHot
 
-PRECISE, USUAL, QUICK = 256, 64, 12
+PRECISE, USUAL, QUICK = 128, 64, 12
 """What a row's draws must be worth: for probabilities, for quantiles and samples, and for a median or a mode."""
 MIN_LEVEL = 0.001
 WORTH_PER_SAMPLE, SAMPLES_AT_ONCE = 6, 250
@@ -59,7 +59,7 @@ def probabilities(density: Density, values: Floats, column: int) -> tuple[Floats
         parts.append((owners[kept.nonzero()[0]], cells[kept], weights[kept]))
     owners, cells, weights = map(np.concatenate, zip(*parts, strict=True))
     _, first, index = np.unique(grid.snap(cells) if grid else cells, return_index=True, return_inverse=True)
-    table = np.bincount(owners * len(first) + index, weights, values.shape[1] * len(first))
+    table = summed(owners * len(first) + index, weights, values.shape[1] * len(first))
     return cells[first], table.reshape(-1, len(first))
 
 

@@ -90,11 +90,12 @@ class _Sampler:
     strict: bool
 
     def run(self, owners: Indices, draws: int) -> Iterator[Particles]:
-        guide = None
+        guide: Guide | None = None
         while len(owners):
-            short, guides = np.zeros(len(owners), bool), []
+            short = np.zeros(len(owners), bool)
+            guides: list[Guide] = []
             for part in chunks(len(owners), max(1, self.density.proposal.round_size // draws)):
-                own = guide and guide.take(np.arange(part.start, part.stop))
+                own = None if guide is None else guide.take(np.arange(part.start, part.stop))
                 particles, coordinates = self._draw(owners[part], draws, own)
                 found = particles.weights.sum(1) / (particles.weights**2).sum(1).clip(1e-300)
                 short[part] = found < self.worth * (MIN_WORTH if draws >= MAX_DRAWS else 1)

@@ -34,7 +34,7 @@ class Query(NamedTuple):
         return cls(values, known & ~wanted, wanted)
 
     def take(self, rows: slice | Indices | Flags) -> "Query":
-        return Query(*(part[:, rows] for part in self))
+        return Query(self.values[:, rows], self.known[:, rows], self.present[:, rows])
 
 
 def missing_shares(density: Density) -> Floats:
@@ -77,7 +77,7 @@ class Plan:
                 continue
             targets, sources = list(relation.targets), list(relation.sources)
             is_settled, is_empty = settled[targets].all(0), (query.known & np.isnan(values))[targets].all(0)
-            open_sources = is_settled & ~is_empty & ~settled[sources].all(0)
+            open_sources = np.asarray(is_settled & ~is_empty & ~settled[sources].all(0))
             drawn[part], present[part] = ~is_settled, query.present[targets].any(0) & ~is_settled
             indirect |= settled[targets].any(0) & ~query.known[targets + sources].all(0)
             if isinstance(relation, Derived):
@@ -90,8 +90,8 @@ class Plan:
 
     def take(self, rows: Indices) -> "Plan":
         pivots = {position: pivot[rows] for position, pivot in self.pivots.items()}
-        parts = (part[:, rows] for part in (self.rows, self.drawn, self.present))
-        return Plan(self.query.take(rows), *parts, pivots, self.indirect[rows])
+        drawn, present = self.drawn[:, rows], self.present[:, rows]
+        return Plan(self.query.take(rows), self.rows[:, rows], drawn, present, pivots, self.indirect[rows])
 
     def completed(self, schema: Schema, rows: Floats, absent: Flags) -> tuple[Floats, Floats]:
         """The columns of drawn `rows` with the known cells met, and the log Jacobian of the pivots.

@@ -82,7 +82,8 @@ def find_linear(
 
 def _mostly_complete(few: Floats, candidates: list[int]) -> tuple[list[int], Flags]:
     """As many columns as leave enough complete rows. Fewer rows than columns always lie on some plane."""
-    kept, complete, present = [], np.ones(few.shape[1], bool), ~np.isnan(few)
+    kept: list[int] = []
+    complete, present = np.ones(few.shape[1], bool), ~np.isnan(few)
     for column in sorted(candidates, key=lambda j: -present[j].sum()):
         if (complete & present[column]).sum() >= len(kept) + SPARE_ROWS:
             kept.append(column)
@@ -92,7 +93,8 @@ def _mostly_complete(few: Floats, candidates: list[int]) -> tuple[list[int], Fla
 
 def _null_vectors(design: Floats) -> Iterator[Floats]:
     """Gram and Schmidt's process: each row that the earlier independent ones span gives one."""
-    basis, independent, sizes = np.empty_like(design), [], np.linalg.norm(design, axis=1)
+    independent: list[int] = []
+    basis, sizes = np.empty_like(design), np.linalg.norm(design, axis=1)
     for j, row in enumerate(design):
         known = basis[: len(independent)]
         for _ in range(2):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from fml.density.arrays import Flags, Floats
+from fml.density.kinds.categories import UNSEEN
 from fml.density.relations.base import Derived
 
 MIN_EVIDENCE = 12.0  # In nats: what the rule must save, net of its own description.
@@ -20,6 +21,7 @@ class Lookup(Derived):
     cuts: Floats
     entries: Floats
     when_missing: float
+    ordered: bool
     tolerance: float
 
     @classmethod
@@ -47,14 +49,15 @@ class Lookup(Derived):
         when_missing = float(unkeyed[0]) if len(unkeyed) == 1 else math.nan
         entries = own[np.r_[True, changes]]
         tolerance = 1e-4 * float(np.diff(np.unique(entries)).min())
-        return cls((column,), (source,), column, cuts, entries, when_missing, tolerance)
+        return cls((column,), (source,), column, cuts, entries, when_missing, ordered, tolerance)
 
     def predict(self, values: Floats) -> Floats:
         keys = values[self.sources[0]]
         return np.where(np.isnan(keys), self.when_missing, self.entries[self.cuts.searchsorted(keys)])
 
     def disagrees(self, values: Floats, predicted: Floats) -> Flags:
-        return np.abs(values[self.column] - predicted) > self.tolerance
+        is_new = (values[self.sources[0]] == UNSEEN) & (not self.ordered)
+        return (np.abs(values[self.column] - predicted) > self.tolerance) & ~is_new
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,8 @@ def find_offset(
     own, others = few[column, present], few[candidates][:, present]
     centred, offsets = others - others.mean(1, keepdims=True), own
     sizes, dust = np.einsum("ij,ij->i", centred, centred), grid.step / 10 or 1e-9 * spread_of(own)
-    best, best_share, terms = {}, max(MIN_MODE_SHARE, _mode_share(own, dust) + 0.1), {}
+    terms: dict[int, float] = {}
+    best, best_share = terms, max(MIN_MODE_SHARE, _mode_share(own, dust) + 0.1)
     for _ in range(MAX_TERMS):
         products = centred @ offsets
         savings = 2 * np.abs(products) - sizes
@@ -109,7 +110,7 @@ def find_orders(values: Floats, few: Floats, candidates: Sequence[int]) -> Itera
     shuffled = cells[:, np.random.default_rng(0).permutation(cells.shape[1])]
     enough = MIN_EXPECTED_REVERSALS + 2 * math.log(max(len(candidates), 1))
     for first, own in zip(candidates, cells, strict=True):
-        for k in np.flatnonzero(~(cells < own).any(1) & ((shuffled < own).sum(1) >= enough)):
+        for k in np.flatnonzero(~(cells < own).any(1) & ((shuffled < own).sum(1) >= enough)).tolist():
             gaps = values[candidates[k]] - values[first]
             gaps = gaps[~np.isnan(gaps)]
             if len(gaps) >= 2 * enough and gaps.any() and 0 <= gaps.min() <= np.median(gaps) / 2:

@@ -55,7 +55,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "fixed": (Fixed, f"{RELATION} value"),
     "calendar": (Calendar, f"{RELATION} unit"),
     "one_hot": (OneHot, RELATION),
-    "lookup": (Lookup, f"{RELATION} column cuts entries when_missing tolerance"),
+    "lookup": (Lookup, f"{RELATION} column cuts entries when_missing ordered tolerance"),
     "curve": (Curve, f"{RELATION} column knots levels"),
     "linear": (Linear, f"{RELATION} column coefficients intercept in_logs grid tolerance"),
     "offset": (Offset, f"{RELATION} signs grid column_grid"),

@@ -53,7 +53,7 @@ def fit_variable(specification: Specification, given: bool, row: int, rows: Rows
 
 def _merged(values: Floats, weights: Floats, counts: Floats, grid: Grid | None) -> tuple[Floats, ...]:
     """Distinct values, of which those in one cell of the grid are one. It keeps a spelling that the data use."""
-    values, weights, counts = tally(values, weights, counts)
+    counts, (values, weights) = tally(values, counts)[1], tally(values, weights)
     if grid is None or not grid.step:
         return values, weights, counts
     keys = np.where(grid.misses(values), values, grid.snap(values))
@@ -78,7 +78,7 @@ def _shared(values: Floats, counts: Floats, grid: Grid) -> Flags:
     return shared
 
 
-def _without_atoms(values: Floats, weights: Floats, is_atom: Flags, grid: Grid) -> tuple[Floats, ...]:
+def _without_atoms(values: Floats, weights: Floats, is_atom: Flags, grid: Grid) -> tuple[Floats, Floats]:
     """If too little would be left, each atom stays, as one light row."""
     if (~is_atom).sum() < 3:
         return tally(grid.snap(values), np.where(is_atom, weights.min(), weights))

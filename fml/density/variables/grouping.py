@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from fml.density.arrays import Floats, Indices
+from fml.density.arrays import Floats, Indices, summed
 from fml.density.rows import Rows
 from fml.density.variables.variable import Variable
 
@@ -38,7 +38,7 @@ def with_rare_levels_grouped(
     clusters = KMeans(size, n_init=1, max_iter=20, random_state=seed).fit_predict(profiles, sample_weight=shares[rare])
     states = np.empty(variable.states, np.int64)
     states[common], states[rare] = np.arange(len(common)), len(common) + np.unique(clusters, return_inverse=True)[1]
-    totals = np.bincount(states, shares)
+    totals = summed(states, shares)
     return replace(variable, atom_states=states, atom_log_shares=np.log(shares / totals[states]), state_shares=totals)
 
 

@@ -46,7 +46,7 @@ def normal_scores(lower: Floats, upper: Floats, counts: Floats) -> PiecewiseLine
 
 
 def _cuts(edges: Floats, below: Floats, least_width: float, rounded: bool) -> tuple[Indices, Floats]:
-    """Split the range wherever a step in the histogram pays, or a piece is large. Also the gain up to which each does."""
+    """Split the range wherever a step in the histogram pays, or a piece is large. Also the gain of each cut."""
 
     def gains(counts: Floats, widths: Floats, count: float, width: float) -> Floats:
         """Of giving each part a flat density of its own, apart from the rest of its piece."""
