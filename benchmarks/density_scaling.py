@@ -35,7 +35,11 @@ def chain(rows: int, columns: int, seed: int) -> tuple[np.ndarray, float]:
 
 def mixed(numbers: np.ndarray) -> pd.DataFrame:
     levels = np.array(list("abcdefgh"))
-    forms = (lambda cells: cells, lambda cells: cells.round(1), lambda cells: levels[(2 * cells + 4).astype(int).clip(0, 7)])
+    forms = (
+        lambda cells: cells,
+        lambda cells: cells.round(1),
+        lambda cells: levels[(2 * cells + 4).astype(int).clip(0, 7)],
+    )
     table = pd.DataFrame({j: forms[j % 3](cells) for j, cells in enumerate(numbers.T)})
     return table.mask(np.random.default_rng(0).random(table.shape) < 0.05)
 

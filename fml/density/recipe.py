@@ -35,8 +35,8 @@ class Recipe:
     """The last pass, with the held-out rows returned: its steps and rate as shares of the first's."""
     corrects: bool = True
     trees: int = 400
-    draws_per_row: float = 7.0
-    min_draws: int = 20_000
+    draws_per_row: float = 8.0
+    min_draws: int = 15_000
 
     @classmethod
     def for_table(cls, observations: float, networks: int, inputs: int, conditional: bool, effort: float) -> "Recipe":

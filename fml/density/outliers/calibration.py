@@ -74,7 +74,11 @@ def _novelty(table: Survey) -> Floats:
     chances = np.full(len(schema.columns), 0.25)
     chances[[j for pair in orders for j in pair]] += len(orders) / 2
     chances[schema.unmodelled] += len(schema.constants) / 4
-    singletons = {j: (tally(table.rows.values[j], counts)[1] == 1).sum() for j, each in enumerate(schema.columns) if each.grid is None}
+    singletons = {
+        j: (tally(table.rows.values[j], counts)[1] == 1).sum()
+        for j, each in enumerate(schema.columns)
+        if each.grid is None
+    }
     # An ordinary row has a chance in each such column, and this test has only half of the level to spend.
     chances[[j for j, count in singletons.items() if count]] += 2 * sum(singletons.values())
     return np.log(counts.sum() / chances).clip(0)

@@ -85,6 +85,7 @@ TAGS = {kind: tag for tag, (kind, _) in RECORDS.items()}
 SCALARS: dict[str, Callable[[Any], Any]] = {
     "float": float,
     "timestamp": pd.Timestamp,
+    "timedelta": pd.Timedelta,
     "day": datetime.date.fromisoformat,
 }
 LONG_TEXT = 10_000  # Such as the trees, which go among the arrays.
@@ -114,6 +115,8 @@ def pack(item: Any, arrays: Arrays) -> Any:
             return {"float": str(item)}
         case datetime.date():
             return {"timestamp" if isinstance(item, datetime.datetime) else "day": item.isoformat()}
+        case datetime.timedelta():
+            return {"timedelta": pd.Timedelta(item).isoformat()}
         case tuple():
             return {"tuple": pack(list(item), arrays)}
         case dict():

@@ -75,7 +75,7 @@ def _fenchel_density(case: Case, split: Split, proposal: Arrays, budget: Budget,
     with stopwatch() as watch:
         estimate = model.fit(split.train).log_partition_
     margin = {"log_z_margin": max(estimate.upper - estimate.value, estimate.value - estimate.lower)}
-    return _scored(model.score_samples(split.test), watch.seconds) | (margin if correction else {})
+    return _scored(model.score_samples(split.test).astype(float), watch.seconds) | (margin if correction else {})
 
 
 def _paper_recipe(
