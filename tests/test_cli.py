@@ -154,6 +154,8 @@ def test_a_conditional_model(table, run):
     Path("heights.csv").write_text("height\n160\n180\n")
     samples = run("sample m.fml --given heights.csv -n 300 --seed 0")[0]
     assert samples.groupby("height").weight.mean().to_dict() == pytest.approx({160: 60, 180: 80}, abs=2)
+    Path("gap.csv").write_text("id,height,weight\np1,,60\np2,170,70\n")
+    assert run("score m.fml gap.csv")[0].log_density.isna().tolist() == [True, False]
     assert "pass --given" in run("sample m.fml", 1)[1]
 
 

@@ -116,7 +116,7 @@ def score(
     from fml.cli.matching import Match
 
     fitted = _open(model, device, output, table)
-    match = Match.of(_read_for(read, table, output), fitted.schema)
+    match = Match.of(_read_for(read, table, output), fitted)
     rows, added = match.rows, ["log_density", "tail_probability", "odd_cells"][: 3 if explain else 1 + tail]
     if taken := [name for name in added if name in match.source.cells]:
         raise ValueError(f"{table} already has a {taken[0]} column. Rename or remove it.")
@@ -145,7 +145,7 @@ def impute(
     from fml.cli.matching import Match
 
     fitted = _open(model, device, output, table)
-    match = Match.of(_read_for(read, table, output), fitted.schema)
+    match = Match.of(_read_for(read, table, output), fitted)
     filled = fitted.impute(match.rows, 1, np.random.default_rng(seed))[0] if draw else fitted.impute(match.rows)
     new = {own: filled[name][match.rows[name].isna()].dropna() for name, own in match.columns.items()}
     match.write(output, new)
@@ -191,7 +191,7 @@ def sample(
         source = read(given)
         wanted = [j for j in schema.given or range(len(names)) if names[j] not in fixed]
         rows = Match.of(
-            source, schema, wanted if schema.given else [j for j in wanted if labels[j] in source.cells] or wanted
+            source, fitted, wanted if schema.given else [j for j in wanted if labels[j] in source.cells] or wanted
         ).rows
         require_writable(output, count * len(rows))
         conditions = dict(rows.items()) | {name: pd.Series(cell, rows.index) for name, cell in fixed.items()}
@@ -223,7 +223,7 @@ def check(
         raise ValueError(f"Cannot write {output}: its name must end in .html.")
     require_safe_output(output, model, table)
     fitted = _open(model, device)
-    rows = Match.of(read(table), fitted.schema).rows
+    rows = Match.of(read(table), fitted).rows
     page = render(fitted, rows, f"{model.name} against {table.name}", np.random.default_rng(seed))
     with atomic_path(output) as scratch:
         scratch.write_text(page, encoding="utf-8")

@@ -10,8 +10,9 @@ from fml.cli.options import say
 from fml.data.tables.selection import matching_columns, summary_rows
 from fml.data.tables.table import Reading, Table
 from fml.data.tables.writing import holds_text_alone, write_table
+from fml.density.fitted import FittedTable
 from fml.density.kinds.base import Name
-from fml.density.schema import Schema
+from fml.wording import counted
 
 
 @dataclass(frozen=True)
@@ -20,21 +21,25 @@ class Match:
     columns: dict[Name, str]
     """The file's name for each of the model's columns that it has."""
     reading: Reading
+    rows: pd.DataFrame
+    """The observations that the model can answer for, under its names."""
 
     @classmethod
-    def of(cls, source: Table, schema: Schema, wanted: Sequence[int] | None = None) -> "Match":
+    def of(cls, source: Table, model: FittedTable, wanted: Sequence[int] | None = None) -> "Match":
+        schema = model.schema
         chosen = [schema.names[j] for j in (range(len(schema.columns)) if wanted is None else wanted)]
         for row, label in summary_rows(source).items():
             say(f"Row {row} is a {label!r} row and not an observation, so it is passed over.")
             source.is_observation[row] = False
         columns = matching_columns(source, chosen, [schema.names[j] for j in schema.unmodelled], say)
         kinds = {column.name: column.kind for column in schema.columns}
-        return cls(source, columns, source.read({own: kinds[name] for name, own in columns.items()}))
-
-    @property
-    def rows(self) -> pd.DataFrame:
-        """The observations, under the model's names."""
-        return self.reading.values.set_axis(list(self.columns), axis=1)
+        reading = source.read({own: kinds[name] for name, own in columns.items()})
+        rows = reading.values.set_axis(list(columns), axis=1)
+        if schema.given and wanted is None:
+            rows = rows[~model.lacks_context(schema.read(rows, by_name=True)).any(0)]
+            if lacking := len(reading.values) - len(rows):
+                say(f"Passed over {counted(lacking, 'row')} with an empty cell in a given column.")
+        return cls(source, columns, reading, rows)
 
     def write(self, output: Path | None, changed: Mapping[str, pd.Series]) -> None:
         """Every row and cell as it was, but for the `changed` cells and columns. Numbers get a decimal point."""

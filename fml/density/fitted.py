@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fml.density.arrays import Floats
+from fml.density.arrays import Flags, Floats
 from fml.density.filling import filled
 from fml.density.kinds.base import Name
 from fml.density.kinds.categories import Category
@@ -48,9 +48,9 @@ class FittedTable:
 
     def log_densities(self, table: Any, columns: Sequence[Name] | Name | None = None) -> Floats:
         if columns is None:
-            return self.density.log_prob(self.schema.read(table))
+            return self.density.log_prob(self._read(table))
         chosen = positions_of(columns, self.schema.names, "chosen")
-        values = self.schema.read(table, list(dict.fromkeys(chosen + self.schema.given)))
+        values = self._read(table, list(dict.fromkeys(chosen + self.schema.given)))
         return answers.log_marginals(self.density, values, chosen)
 
     def log_normalisers(self, given: Any) -> Floats:
@@ -80,7 +80,7 @@ class FittedTable:
         return samples
 
     def impute(self, table: Any, draws: int | None = None, rng: np.random.Generator | None = None) -> Any:
-        values, density = self.schema.read(table), self.density
+        values, density = self._read(table), self.density
         holes = np.isnan(values) & (missing_shares(density) < 1)[:, None]
         holes[[j for j, column in enumerate(self.schema.columns) if isinstance(column, Identifier)]] = False
         holes[self.schema.given] = False
@@ -120,12 +120,10 @@ class FittedTable:
         return pd.DataFrame(table_of, as_frame(table).index, column.write(levels).tolist())
 
     def outlier_scores(self, table: Any) -> Floats:
-        return self.ranking.scores(self.density, self.schema.read(table))
+        return self.ranking.scores(self.density, self._read(table))
 
     def explain(self, table: Any) -> pd.DataFrame:
-        return pd.DataFrame(
-            surprises(self.density, self.schema.read(table)).T, as_frame(table).index, self.schema.names
-        )
+        return pd.DataFrame(surprises(self.density, self._read(table)).T, as_frame(table).index, self.schema.names)
 
     def odd_cells(self, rows: pd.DataFrame) -> pd.Series:
         """For each row, the names of its most surprising cell and of any that come close."""
@@ -137,11 +135,26 @@ class FittedTable:
             [oddest(row) for _, row in self.explain(rows).iterrows()] if len(rows) else [], rows.index, object
         )
 
+    def lacks_context(self, values: Floats) -> Flags:
+        """(columns, n): the empty cells of given columns that never had one. The model cannot do without them."""
+        never_missing = np.isin(np.arange(len(values)), self.schema.given) & (missing_shares(self.density) == 0)
+        never_missing[self.schema.unmodelled] = False
+        return np.isnan(values) & never_missing[:, None]
+
+    def _read(self, table: Any, wanted: Sequence[int] | None = None) -> Floats:
+        values = self.schema.read(table, wanted)
+        for column, row in np.argwhere(self.lacks_context(values))[:1]:
+            raise ValueError(
+                f"Row {as_frame(table).index[row]} lacks the given column {self.schema.names[column]!r}, which was "
+                "never missing in the fitted table. Fill the cell, or fit a model that is not conditional."
+            )
+        return values
+
     def _predicting(self, table: Any, name: Name) -> tuple[int, Floats]:
         j = position_of(name, self.schema.names, "wanted")
         if j in self.schema.given or isinstance(self.schema.columns[j], Identifier):
             raise ValueError(f"Column {name!r} is given, an id or free text, so the model says nothing of its values.")
-        return j, self.schema.read(table, [k for k in range(len(self.schema.columns)) if k != j])
+        return j, self._read(table, [k for k in range(len(self.schema.columns)) if k != j])
 
     def _conditions(self, given: Any) -> tuple[Query, pd.DataFrame]:
         """A table may have other columns, but every key of a dict must be one of the model's."""

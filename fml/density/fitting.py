@@ -86,9 +86,8 @@ def _wiring(table: Survey, rows: Rows, training: Rows, training_columns: Floats,
     schema, variables = table.schema, []
     ordered = [column.grid is not None for column in schema.columns]
     for relation, part in schema.parts():
-        for j, specification in enumerate(
-            specify(relation, rows.values[part], schema.columns, table.bounds), part.start
-        ):
+        specifications = specify(relation, rows.values[part], schema.columns, table.bounds)
+        for j, specification in enumerate(specifications, part.start):
             variable = fit_variable(specification, bool(schema.given_variables[j]), j, rows)
             variables.append(with_rare_levels_grouped(variable, j, training, training_columns, ordered, seed))
     return Wiring(variables)
@@ -114,12 +113,12 @@ def _drop_unreachable_orders(density: Density, training: Rows, rng: np.random.Ge
         return False
     draws = density.propose(training.values[:, training.resample(PILOT_DRAWS, rng)], rng)
     values, schema = density.schema.restore(draws), density.schema
-    orders = sorted(
-        (each for each in schema.relations if isinstance(each, Order)), key=lambda o: o.broken(values).sum()
-    )
+    orders = [each for each in schema.relations if isinstance(each, Order)]
+    orders.sort(key=lambda order: order.broken(values).sum())
     while (admitted := schema.admits(draws).mean()) < MIN_ADMITTED and orders:
-        dropped, orders = orders[-max(1, len(orders) // 4) :], orders[: -max(1, len(orders) // 4)]
-        schema = replace(schema, relations=[each for each in schema.relations if not any(each is o for o in dropped)])
+        orders = orders[: 3 * len(orders) // 4]
+        kept = [each for each in schema.relations if not isinstance(each, Order) or each in orders]
+        schema = replace(schema, relations=kept)
     if admitted < MIN_ADMITTED / 20:
         raise ValueError(
             f"The table has too few rows to learn to keep its rules: {'; '.join(schema.rules)}. Leave out the columns "

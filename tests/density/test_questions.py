@@ -152,3 +152,23 @@ def test_the_regressor_and_the_imputer_work_in_pipelines(fresh, rng):
         make_pipeline(fml.FenchelImputer(random_state=0), LinearRegression()).fit(holed, table.y).score(holed, table.y)
         > 0.99
     )
+
+
+def test_cells_that_are_missing_together_by_a_rule_are_filled_together(fit, rng):
+    towns = pd.Series(rng.integers(12, size=1000)).mask(rng.random(1000) < 0.2)
+    table = pd.DataFrame(
+        {
+            "town": towns.map("t{:.0f}".format, "ignore"),
+            "region": (towns % 3).map("r{:.0f}".format, "ignore"),
+            "x": rng.normal(size=1000),
+        }
+    )
+    model = fit(table)
+    for filled in (model.impute(table), *model.impute(table, draws=1, random_state=0)):
+        assert (filled.town.str[1:].astype(int) % 3 == filled.region.str[1:].astype(int)).all()
+
+
+def test_a_regression_refuses_a_gap_that_it_never_saw(fit, fresh):
+    model = fit(fresh, given=["x", "z", "group"], effort=0.1)
+    with pytest.raises(ValueError, match="Row 3 lacks the given column 'x'"):
+        model.predict_quantiles(fresh.assign(x=fresh.x.mask(fresh.index == 3)), "y")

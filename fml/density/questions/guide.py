@@ -57,6 +57,12 @@ class Guide:
         variables = np.where(np.take_along_axis(guided.T, order, 1), bodies[order], -1).reshape(count, -1)[:, :most]
         return cls(variables, means[:, :most], covariances[:, :most, :most])
 
+    @classmethod
+    def joined(cls, guides: list["Guide"]) -> "Guide":
+        return cls(
+            *map(np.concatenate, zip(*((each.variables, each.means, each.covariances) for each in guides), strict=True))
+        )
+
     def take(self, rows: Flags | Indices) -> "Guide":
         return Guide(self.variables[rows], self.means[rows], self.covariances[rows])
 

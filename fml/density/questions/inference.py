@@ -108,12 +108,7 @@ class _Sampler:
                     guides.append(own.following(coordinates, particles.log_weights).take(short[part]))
             owners, draws = owners[short], min(max(2 * draws, MIN_GUIDED_DRAWS), MAX_DRAWS)
             if guides:
-                guide = Guide(
-                    *(
-                        np.concatenate([getattr(each, part) for each in guides])
-                        for part in ("variables", "means", "covariances")
-                    )
-                )
+                guide = Guide.joined(guides)
             elif len(owners):
                 guide = Guide.initial(self.density.proposal, self.plan.take(owners))
 

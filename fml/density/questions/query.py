@@ -30,6 +30,12 @@ class Query(NamedTuple):
     def about(cls, density: Density, values: Floats, wanted: Flags) -> "Query":
         """Where cells are often missing, that one is so counts as evidence. Any other empty cell is just unknown."""
         known = ~np.isnan(values) | (missing_shares(density) >= USUAL_MISSING_SHARE)[:, None]
+        # A cell may be missing only because a wanted one is, as a town's region is.
+        opened, relations = wanted.copy(), [each for each in density.schema.relations if each.targets and each.sources]
+        for relation in (*relations, *reversed(relations)):
+            tied = [*relation.targets, *relation.sources]
+            opened[tied] |= opened[tied].any(0) & np.isnan(values[tied])
+        known &= ~opened
         known[density.schema.given] = True
         return cls(values, known & ~wanted, wanted)
 
