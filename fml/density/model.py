@@ -34,6 +34,11 @@ class Density:
     log_partition: LogPartition | None
     """None if each context has its own."""
 
+    @property
+    def targets(self) -> int:
+        """The number of variables that are not given."""
+        return int((~self.schema.given_variables).sum())
+
     def log_prob(self, values: Floats) -> Floats:
         """Of rows of the table's columns, in their units, conditional on the given ones."""
         return np.concatenate([self._log_prob(values[:, part]) for part in self._rounds(values.shape[1])])
@@ -68,9 +73,9 @@ class Density:
         return np.zeros((len(self.schema.given_variables), count))
 
     def propose(self, contexts: Floats, uniforms: Floats | np.random.Generator) -> Floats:
-        """One draw from q for each context, from (1 + variables, n) uniform numbers or from a generator."""
+        """One draw from q for each context, from (1 + 2 · targets, n) uniform numbers or from a generator."""
         if isinstance(uniforms, np.random.Generator):
-            uniforms = uniforms.random((len(contexts) + 1, contexts.shape[1]))
+            uniforms = uniforms.random((1 + 2 * self.targets, contexts.shape[1]))
         unknown = np.broadcast_to(~self.schema.given_variables[:, None], contexts.shape)
         parts = self._rounds(contexts.shape[1])
         return np.hstack([self.proposal.draw(contexts[:, part], unknown[:, part], uniforms[:, part]) for part in parts])
@@ -105,7 +110,7 @@ class Density:
             return np.full(contexts.shape[1], self.log_partition.value)
         _, first, inverse = np.unique(np.nan_to_num(contexts, nan=-1e308), True, True, axis=1)
         outcomes, given = self._outcomes(CONTEXT_DRAWS), self.schema.given_variables[:, None]
-        sobol = torch.quasirandom.SobolEngine(len(contexts) + 1, scramble=True, seed=0)
+        sobol = torch.quasirandom.SobolEngine(1 + 2 * self.targets, scramble=True, seed=0)
         rule = sobol.draw(CONTEXT_DRAWS, dtype=torch.float64).T.numpy() if outcomes is None else outcomes
         estimates = []
         for part in chunks(len(first), max(1, self.proposal.round_size // rule.shape[1])):

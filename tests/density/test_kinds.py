@@ -18,6 +18,7 @@ MAKERS = {
     "count": lambda rng, n: pd.Series(rng.poisson(2, n), dtype="Int16"),
     "flag": lambda rng, n: pd.Series(rng.random(n) < 0.3, dtype="boolean"),
     "word": lambda rng, n: pd.Series(rng.choice(["a", "b", "=c"], n)),
+    "arrow": lambda rng, n: pd.Series(rng.choice(["u", "v"], n)).convert_dtypes(dtype_backend="pyarrow"),
     "object": lambda rng, n: pd.Series(rng.choice(["yes", "no"], n), dtype=object),
     "grade": lambda rng, n: pd.Series(pd.cut(rng.random(n), [0, 0.5, 0.7, 1])),
     "day": lambda rng, n: pd.Series(START + pd.to_timedelta(rng.integers(400, size=n), "D")),
@@ -86,7 +87,7 @@ def test_discrete_cells_and_the_missing_state_sum_to_one(fit, table):
 def test_each_kind_is_named_and_can_be_overridden(fit):
     table = random_table(MAKERS, 200, 0, 0).assign(zip=np.arange(200) % 30 + 10_000)
     model = fit(table, kinds={"zip": "category", "price": "continuous"})
-    expected = 3 * "continuous " + "rounded " + 4 * "category " + "date date duration text constant category"
+    expected = 3 * "continuous " + "rounded " + 5 * "category " + "date date duration text constant category"
     assert list(model.kinds_.values()) == expected.split()
     assert fit(table, kinds=model.kinds_).kinds_ == model.kinds_
     with pytest.raises(ValueError, match="cannot have the kind 'colour'"):

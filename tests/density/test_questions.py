@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
 
 import fml
@@ -144,7 +145,7 @@ def test_a_condition_that_cannot_be_met_is_named(model, given, named):
 def test_the_regressor_and_the_imputer_work_in_pipelines(fresh, rng):
     table = draw(1000, 0)
     regressor = make_pipeline(fml.FenchelRegressor(random_state=0)).fit(table.drop(columns="y"), table.y)
-    assert regressor.score(fresh.drop(columns="y"), fresh.y) > 0.975
+    assert regressor.score(fresh.drop(columns="y"), fresh.y) > r2_score(fresh.y, 0.99 * fresh.x) - 0.002
     low, high = regressor[-1].predict_quantiles(fresh.drop(columns="y"), [0.05, 0.95]).T
     assert fresh.y.between(low, high).mean() == pytest.approx(0.9, abs=0.04)
     holed = table[["x", "y"]].assign(y=table.y.mask(rng.random(1000) < 0.3))

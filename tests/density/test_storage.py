@@ -9,20 +9,52 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import fml
+from fml.density.storage.records import RECORDS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def recorded(version):
+    return json.loads((FIXTURES / f"v{version}-expected.json").read_text())
 
 
 @pytest.mark.parametrize("name", ["plain", "conditional"])
 def test_a_version_1_file_opens_whole(name):
     model = fml.load(FIXTURES / f"v1-{name}.fml")
-    recorded = json.loads((FIXTURES / "v1-expected.json").read_text())
-    rows, expected = pd.DataFrame(recorded["rows"]), recorded[name]
+    rows, expected = pd.DataFrame(recorded(1)["rows"]), recorded(1)[name]
     assert model.score_samples(rows) == pytest.approx(expected["log_density"], abs=1e-3)
     assert model.tail_probability(rows) == pytest.approx(expected["tail_probability"], abs=0.02)
     samples = model.sample(5000, 0, given=rows[:1] if model.given else None)
     assert samples.mean().tolist() == pytest.approx(expected["sample_means"], abs=0.15)
     assert (samples.dtypes["count"], model.constant_columns_, model.random_state) == ("int64", {"site": 4}, 0)
+
+
+def test_a_version_1_model_answers_new_questions_and_saves_as_version_2(tmp_path):
+    model, rows = fml.load(FIXTURES / "v1-plain.fml"), pd.DataFrame(recorded(1)["rows"])
+    counts = model.sample(20_000, 0)["count"].value_counts(normalize=True)
+    unknown = rows[:1].assign(x=np.nan, rain=np.nan)
+    assert model.predict_proba(unknown, "count").loc[0, [0, 1, 2]].tolist() == pytest.approx(
+        counts[[0, 1, 2]], abs=0.03
+    )
+    model.save(tmp_path / "m.fml")
+    assert np.array_equal(fml.load(tmp_path / "m.fml").tail_probability(rows), model.tail_probability(rows))
+
+
+@pytest.mark.parametrize("name", ["mixed", "numbers", "conditional"])
+def test_a_version_2_file_opens_whole(name):
+    model, expected = fml.load(FIXTURES / f"v2-{name}.fml"), recorded(2)[name]
+    rows = pd.DataFrame(recorded(2)["rows"])
+    assert model.score_samples(rows) == pytest.approx(expected["log_density"], abs=1e-3)
+    assert model.outlier_score(rows) == pytest.approx(expected["outlier_score"], abs=0.02)
+    assert (model.kinds_, model.rules_) == (expected["kinds"], expected["rules"])
+    samples = model.sample(5000, 0, given=rows[:1] if model.given else None)
+    assert samples.dtypes.astype(str).tolist() == expected["dtypes"]
+    assert samples[["x", "y"]].mean().tolist() == pytest.approx(expected["sample_means"], abs=0.1)
+
+
+def test_the_version_2_files_hold_every_kind_of_record():
+    stored = b"".join(path.read_bytes() for path in FIXTURES.glob("v2-*.fml"))
+    assert [tag for tag in RECORDS if f'{{\\"{tag}\\"'.encode() not in stored] == ["dequantised", "by_density"]
 
 
 @pytest.mark.parametrize("options", [{}, {"correction": False}, {"given": np.array([1])}])

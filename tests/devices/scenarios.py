@@ -6,6 +6,7 @@ import traceback
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 from torch.distributions import Bernoulli, Normal, Uniform, constraints
@@ -94,6 +95,11 @@ def a_table(device):
     rows = np.random.default_rng(0).normal(size=(60, 2))
     model = fml.FenchelDensity(device=device, random_state=0).fit(rows)
     assert np.isfinite(model.score_samples(model.sample(5))).all()
+    mixed = pd.DataFrame({"x": np.abs(rows[:, 0]).round(1), "y": rows[:, 1], "side": rows.sum(1) > 0}).mask(
+        rows[:, [0, 1, 1]] > 1.2
+    )
+    model = fml.FenchelDensity(device=device, effort=0.2, random_state=0).fit(mixed)
+    assert model.impute(mixed).notna().all(axis=None)
 
 
 def a_latent_model(device):

@@ -36,6 +36,9 @@ class Column(ABC):
         """The log of what a present cell's probability is divided by in a score."""
         return 0.0
 
+    def as_recorded(self, values: Floats) -> Floats:
+        return values if self.grid is None else self.grid.snap(values)
+
     def value_of(self, cell: Any) -> float:
         return float(self.read(pd.Series([cell], name=self.name))[0])
 
@@ -52,3 +55,14 @@ class Column(ABC):
 
 def is_text(cells: pd.Series) -> bool:
     return pd.api.types.infer_dtype(cells, skipna=True) == "string"
+
+
+def blanks_as_missing(cells: pd.Series) -> pd.Series:
+    """For numbers and dates that arrived as text."""
+    return cells.mask(cells.str.strip().eq("").fillna(False)) if is_text(cells) else cells
+
+
+def dtype_name(cells: pd.Series) -> str:
+    """One that pandas reads back as the same dtype."""
+    is_arrow_text = isinstance(cells.dtype, pd.ArrowDtype) and str(cells.dtype) == "string[pyarrow]"
+    return "utf8[pyarrow]" if is_arrow_text else str(cells.dtype)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fml.density.arrays import Floats
-from fml.density.kinds.base import Column
+from fml.density.kinds.base import Column, dtype_name
 from fml.limits import MAX_LEVEL_LENGTH, MAX_LEVELS, require_within
 from fml.wording import listed
 
@@ -38,7 +38,7 @@ class Category(Column):
         require_within(f"characters in a level of column {cells.name!r}", longest, MAX_LEVEL_LENGTH, remedy)
         if own is None:
             levels.sort(key=lambda level: (type(level).__name__, level))
-        return cls(cells.name, str(cells.dtype), None, levels, own is not None and bool(own.ordered))
+        return cls(cells.name, dtype_name(cells), None, levels, own is not None and bool(own.ordered))
 
     @property
     def kind(self) -> str:

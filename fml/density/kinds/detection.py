@@ -6,7 +6,7 @@ import pandas as pd
 
 from fml.dates import look_like_dates
 from fml.density.arrays import Floats
-from fml.density.kinds.base import Column, Name, is_text
+from fml.density.kinds.base import Column, Name, blanks_as_missing, is_text
 from fml.density.kinds.categories import Category
 from fml.density.kinds.identifiers import Identifier, are_numeric_ids, kind_of_text
 from fml.density.kinds.numbers import Number
@@ -68,7 +68,7 @@ def _kind_of(cells: pd.Series) -> str:
         return "id" if are_numeric_ids(numbers) else "category" if too_long else "number"
     if kind is not None:
         return kind
-    if is_text(present) and look_like_dates(present):
+    if is_text(present) and look_like_dates(blanks_as_missing(present).dropna()):
         return "date"
     few = pd.Series(present[:20_000].unique(), dtype=object)
     numbers = pd.to_numeric(few, errors="coerce").dropna()
@@ -83,6 +83,8 @@ def _kind_of(cells: pd.Series) -> str:
 def _require_plain_cells(name: Name, cells: pd.Series) -> None:
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r}. Give its two parts a column each.")
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        raise ValueError(f"Column {name!r} holds periods. Make them dates with .dt.to_timestamp().")
     if cells.dtype == object and pd.api.types.infer_dtype(cells, skipna=True).startswith("mixed"):
         for cell in cells:
             if not pd.api.types.is_scalar(cell):

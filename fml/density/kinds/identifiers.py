@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fml.density.arrays import Floats
-from fml.density.kinds.base import Column
+from fml.density.kinds.base import Column, dtype_name
 
 ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid|key|index|idx)$|[a-z](?:Id|ID)$|^(?i:id)[\W_]|^Unnamed: 0$")
 MIN_ROWS = 20
@@ -32,7 +32,7 @@ class Identifier(Column):
             present = digits.dropna().astype("int64")
         largest = max(int(present.max()), 0) if len(present) else 0
         unit = 10 ** max(len(str(largest)) - 2, 1)
-        return cls(cells.name, str(cells.dtype), None, is_prose, (largest // unit + 1) * unit + 1 if largest else 1)
+        return cls(cells.name, dtype_name(cells), None, is_prose, (largest // unit + 1) * unit + 1 if largest else 1)
 
     @property
     def kind(self) -> str:
@@ -55,7 +55,7 @@ class Identifier(Column):
 
 def are_numeric_ids(present: pd.Series) -> bool:
     """From the cells of distinct rows."""
-    if len(present) == 0 or (present.dtype.kind == "f" and (present % 1 != 0).any()):
+    if len(present) == 0 or (present.dtype.kind == "f" and (present.to_numpy(float) % 1 != 0).any()):
         return False
     named = ID_NAME.search(str(present.name)) is not None
     if present.dtype.kind in "iu" and max(int(present.max()), -int(present.min())) > 2**53:

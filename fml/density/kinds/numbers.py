@@ -8,7 +8,7 @@ import pandas as pd
 
 from fml.density.arrays import Flags, Floats, tally
 from fml.density.grids import Grid, find_grid
-from fml.density.kinds.base import Column
+from fml.density.kinds.base import Column, blanks_as_missing, dtype_name
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Number(Column):
     @classmethod
     def fit(cls, cells: pd.Series, weights: Floats, kind: str | None) -> "Number":
         """`kind` is "continuous" or "rounded" if the user has said so."""
-        column = cls(cells.name, str(cells.dtype), Grid())
+        column = cls(cells.name, dtype_name(cells), Grid())
         values = column.read(cells)
         present = ~np.isnan(values)
         distinct, counts = tally(values[present], weights[present])
@@ -44,6 +44,7 @@ class Number(Column):
     def read(self, cells: pd.Series) -> Floats:
         if cells.dtype.kind in "mM" and cells.notna().any():
             self.refuse(cells.dropna(), "is not a number")
+        cells = blanks_as_missing(cells)
         numbers = cells if cells.dtype.kind in "biuf" else pd.to_numeric(cells.astype(object), errors="coerce")
         values = numbers.to_numpy(np.float64, na_value=np.nan)
         if numbers is not cells and (unread := np.isnan(values) & cells.notna()).any():
@@ -89,7 +90,10 @@ class Dequantised(Number):
         return self.sample_grid.step
 
     def write(self, values: Floats) -> pd.Series:
+        return super().write(self.as_recorded(values))
+
+    def as_recorded(self, values: Floats) -> Floats:
         cells = self.sample_grid.snap(values)
         for value, low, high in self.spikes.T:
             cells = np.where((low <= values) & (values <= high), value, cells)
-        return super().write(cells.clip(*self.clip))
+        return cells.clip(*self.clip)

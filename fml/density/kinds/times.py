@@ -9,7 +9,7 @@ import pandas as pd
 from fml.dates import NO_DAY, read_dates
 from fml.density.arrays import Floats, tally
 from fml.density.grids import Grid, find_grid
-from fml.density.kinds.base import Column, is_text
+from fml.density.kinds.base import Column, blanks_as_missing, dtype_name, is_text
 
 DAY = 86_400.0
 SECOND = np.timedelta64(1, "s")
@@ -29,12 +29,12 @@ class Date(Column):
         held_as = pd.api.types.infer_dtype(cells, skipna=True)
         form, zone = held_as if held_as in ("date", "time") else "timestamp", None
         if is_text(cells):
-            moments, form = read_dates(cells, day_first)
+            moments, form = read_dates(blanks_as_missing(cells), day_first)
             day_first = {"%d": True, "%m": False}.get(form[:2], day_first)
             zone = moments.dt.tz and "UTC"
         elif form == "timestamp" and cells.dtype.kind in "OM":
             zone = pd.to_datetime(cells.dropna()[:1]).dt.tz
-        column = cls(cells.name, str(cells.dtype), Grid(), form, zone and str(zone), day_first)
+        column = cls(cells.name, dtype_name(cells), Grid(), form, zone and str(zone), day_first)
         values = column.read(cells)
         values = values[~np.isnan(values)]
         tick = next((tick for tick in TICKS if (np.abs((values + tick / 2) % tick - tick / 2) < 5e-7).all()), TICKS[-1])
@@ -52,7 +52,7 @@ class Date(Column):
         if cells.dtype.kind in "biufm":
             self.refuse(cells.dropna(), "is not a date")
         if is_text(cells.astype(object) if cells.dtype == "category" else cells):
-            moments = read_dates(cells, self.day_first).moments
+            moments = read_dates(blanks_as_missing(cells), self.day_first).moments
         else:
             moments = pd.to_datetime(cells, errors="coerce", utc=self.zone is not None and cells.dtype == object)
             if (unread := moments.isna() & cells.notna()).any():
@@ -78,7 +78,7 @@ class Duration(Column):
 
     @classmethod
     def fit(cls, cells: pd.Series) -> "Duration":
-        column = cls(cells.name, str(cells.dtype), Grid())
+        column = cls(cells.name, dtype_name(cells), Grid())
         values = column.read(cells.dropna())
         grid = find_grid(*tally(values, np.ones(len(values))))
         return replace(column, grid=grid if grid.step else Grid(TICKS[-1]))

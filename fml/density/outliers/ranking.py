@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.special import logsumexp
 
 from fml.density.arrays import Floats
 from fml.density.model import Density
 from fml.density.outliers.novelty import novel_cells
 from fml.density.outliers.space import Space, nearest_distances
+from fml.density.proposal.draws import quasi_random
 from fml.proposals.base import chunks
 
 DENSITY_WEIGHT = 0.25
@@ -75,11 +75,7 @@ class Neighbourhood:
     def _within_contexts(self, density: Density, rows: Floats) -> Floats:
         """Each number is in units of its context's own spread on that side of the median."""
         variables, shape = density.proposal.wiring.variables, (-1, rows.shape[1], CONTEXT_DRAWS)
-        rule = torch.quasirandom.SobolEngine(len(rows) + 1, scramble=True, seed=0).draw(
-            CONTEXT_DRAWS, dtype=torch.float64
-        )
-        # The drawn variables and the choice of member get the sequence's best dimensions.
-        uniforms = rule.numpy().T[np.r_[(~density.schema.given_variables).cumsum(), 0]]
+        uniforms = quasi_random(density.targets, CONTEXT_DRAWS, 0)[:-2]
         draws = density.propose(rows.repeat(CONTEXT_DRAWS, 1), np.tile(uniforms, rows.shape[1]))
         own, others = (np.nan_to_num(self.space.scaled(variables, each)) for each in (rows, draws))
         others = others.reshape(len(own), *shape[1:])

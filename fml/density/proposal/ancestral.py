@@ -6,7 +6,7 @@ from torch import Tensor
 
 from fml.density.arrays import Flags, Floats
 from fml.density.proposal.batch import VIEWS
-from fml.density.proposal.draws import choose, truncated
+from fml.density.proposal.draws import Uniforms, choose, truncated
 from fml.density.proposal.ensemble import INPUT_LIMIT, Ensemble, mixtures
 from fml.density.variables.body import Body
 from fml.density.variables.variable import NEVER, Variable
@@ -22,7 +22,7 @@ class Ancestral:
         self.centres = ensemble.offsets.new_zeros(VIEWS, len(self.wiring.bodies), count)
 
     @torch.no_grad()
-    def run(self, values: Floats, unknown: Flags, uniforms: Floats, present: Flags) -> Floats:
+    def run(self, values: Floats, unknown: Flags, uniforms: Uniforms, present: Flags) -> Floats:
         """`values` with their unknown cells drawn, each given the earlier cells alone, and not missing if `present`."""
         values, pending = values.copy(), {*np.flatnonzero(unknown.any(1)).tolist()}
         for j in self.ensemble.ranks[self.member].argsort().tolist():
@@ -31,7 +31,9 @@ class Ancestral:
             predicted = self._predicted(j)
             if j in pending:
                 rows = slice(None) if unknown[j].all() else np.flatnonzero(unknown[j])
-                values[j, rows] = self._draw(j, rows, predicted, uniforms[j, rows], present[j, rows])
+                values[j, rows] = self._draw(
+                    j, rows, predicted, uniforms.next(np.flatnonzero(unknown[j])), present[j, rows]
+                )
                 pending.remove(j)
             self._read(j, values[j], predicted)
         return values
@@ -52,9 +54,9 @@ class Ancestral:
         self, j: int, rows: slice | np.ndarray, predicted: Tensor | None, uniforms: Floats, present: Flags
     ) -> Floats:
         variable: Variable = self.wiring.variables[j]
-        states = np.zeros(len(uniforms), np.int64)
+        (choices, places), states = uniforms, np.zeros(len(present), np.int64)
         if j not in self.wiring.networks:
-            return variable.atom_in(states, uniforms)
+            return variable.atom_in(states, places)
         network = self.wiring.networks.index(j)
         hidden = self.ensemble.hidden_of(self.member, network, self.inputs[:, rows])
         for head, group in zip(self.ensemble.layers[3:], self.wiring.state_groups, strict=True):
@@ -62,15 +64,22 @@ class Ancestral:
                 logits = head.one(self.member, group.index(j), hidden)[: variable.states]
                 if variable.missing_state is not None and present.any():
                     logits[variable.missing_state] += NEVER * torch.from_numpy(present).to(logits)
-                states, uniforms = choose(logits.softmax(0).cpu().numpy(), uniforms)
+                states, choices = choose(logits.softmax(0).cpu().numpy(), choices)
         if variable.body is None or predicted is None:
-            return variable.atom_in(states, uniforms)
+            return variable.atom_in(states, places)
         outputs = self.ensemble.body_head.one(self.member, network, hidden)
-        numbers = self._draw_body(variable.body, network, outputs, predicted[:, rows], self._scales(j), uniforms)
-        return np.where(states == 0, numbers, variable.atom_in(states, uniforms)) if variable.states > 1 else numbers
+        numbers = self._draw_body(variable.body, network, outputs, predicted[:, rows], self._scales(j), choices, places)
+        return np.where(states == 0, numbers, variable.atom_in(states, places)) if variable.states > 1 else numbers
 
     def _draw_body(
-        self, body: Body, network: int, outputs: Tensor, predicted: Tensor, scales: Tensor, uniforms: Floats
+        self,
+        body: Body,
+        network: int,
+        outputs: Tensor,
+        predicted: Tensor,
+        scales: Tensor,
+        choices: Floats,
+        places: Floats,
     ) -> Floats:
         logits, means, log_precisions = (part[0] for part in mixtures(outputs[None, None]))
         # From residuals to the views' own units.
@@ -81,14 +90,14 @@ class Ancestral:
             logits = logits + log_interval_mass(
                 (middle - width / 2 - means) * precisions, width * precisions, closed, closed
             )
-        component, uniforms = choose(logits.flatten(0, 1).softmax(0).cpu().numpy(), uniforms)
+        component = choose(logits.flatten(0, 1).softmax(0).cpu().numpy(), choices)[0]
         mean, precision = (
             part.flatten(0, 1).cpu().numpy()[component, np.arange(len(component))].astype(float)
             for part in (means, precisions)
         )
         view = component // logits.shape[1]
         limits = np.stack([body.support, body.scores(body.support)])[view].T
-        points = mean + truncated((limits - mean) * precision, uniforms, normal=False) / precision
+        points = mean + truncated((limits - mean) * precision, places, normal=False) / precision
         return body.value_at(np.where(view == 0, points, body.scores.inverse(points)))
 
     def _read(self, j: int, values: Floats, predicted: Tensor | None) -> None:

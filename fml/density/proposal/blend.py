@@ -11,7 +11,7 @@ from torch import Tensor
 from fml.density.arrays import Flags, Floats
 from fml.density.proposal.ancestral import Ancestral
 from fml.density.proposal.batch import Batch, Wiring
-from fml.density.proposal.draws import choose
+from fml.density.proposal.draws import Uniforms, choose
 from fml.density.proposal.ensemble import Ensemble
 from fml.density.proposal.mixture import MixtureMember
 from fml.density.variables.variable import Encoded
@@ -76,14 +76,14 @@ class Proposal:
         return Evaluation(encoded, members, log_prob, residuals, terms, detail[0] if in_detail else None, mixture_terms)
 
     def draw(self, values: Floats, unknown: Flags, uniforms: Floats, present: Flags | None = None) -> Floats:
-        """Each row's unknown cells from one member, as a function of (variables + 1, n) uniform numbers."""
-        members, for_component = choose(np.exp(self.log_shares)[:, None], uniforms[-1])
+        """Each row's unknown cells from one member, as a function of (1 + 2 · cells, n) uniform numbers."""
+        members = choose(np.exp(self.log_shares)[:, None], uniforms[0])[0]
         values, present = values.copy(), np.zeros(unknown.shape, bool) if present is None else present
         for member in np.unique(members).tolist():
             rows = np.flatnonzero(members == member)
-            own = values[:, rows], unknown[:, rows], uniforms[:-1, rows]
+            own = values[:, rows], unknown[:, rows], Uniforms(uniforms[1:, rows].reshape(2, -1, len(rows)))
             if self.mixture is not None and member == len(self.log_shares) - 1:
-                values[:, rows] = self.mixture.draw(self.wiring, *own, for_component[rows])
+                values[:, rows] = self.mixture.draw(self.wiring, *own)
             else:
                 values[:, rows] = Ancestral(self.ensemble, member, len(rows)).run(*own, present[:, rows])
         return values

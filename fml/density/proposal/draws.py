@@ -1,11 +1,30 @@
-"""Draws as functions of one uniform number each, so that stratified numbers give stratified draws."""
+"""Draws as functions of uniform numbers, so that stratified numbers give stratified draws."""
 
 import numpy as np
+import torch
 from scipy.special import expit, logit, ndtr, ndtri
+from torch.quasirandom import SobolEngine
 
 from fml.density.arrays import Floats, Indices
 
 EDGE = 1e-12
+
+
+class Uniforms:
+    """A pair of numbers for each cell that a row draws, in turn: one picks a state or component, and one a value."""
+
+    def __init__(self, pairs: Floats) -> None:
+        self.pairs, self.used = pairs, np.zeros(pairs.shape[-1], np.int64)  # (2, cells, n)
+
+    def next(self, rows: Indices) -> Floats:
+        self.used[rows] += 1
+        return self.pairs[:, self.used[rows] - 1, rows].clip(EDGE, 1 - EDGE)
+
+
+def quasi_random(cells: int, draws: int, seed: int) -> Floats:
+    """For `Proposal.draw`, with two numbers to spare. The first cells get the sequence's best dimensions."""
+    points = SobolEngine(2 * cells + 3, scramble=True, seed=seed).draw(draws, dtype=torch.float64).numpy().T
+    return points[np.r_[0, 2 : 2 * cells + 1 : 2, 1 : 2 * cells : 2, -2, -1]]
 
 
 def choose(weights: Floats, uniforms: Floats) -> tuple[Indices, Floats]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fml.density.arrays import Flags, Floats
 from fml.density.proposal.batch import Wiring
-from fml.density.proposal.draws import choose, truncated
+from fml.density.proposal.draws import Uniforms, choose, truncated
 from fml.density.proposal.gaussians import GaussianMixture
 from fml.density.variables.body import POINT_WIDTH, Body
 from fml.density.variables.marginals import WINSOR_LIMIT
@@ -59,13 +59,13 @@ class MixtureMember:
         terms = terms if chosen is None else terms * torch.from_numpy(chosen)
         return (log_weights + terms[:, given:].sum(1)).logsumexp(0)
 
-    def draw(self, wiring: Wiring, values: Floats, unknown: Flags, uniforms: Floats, for_component: Floats) -> Floats:
+    def draw(self, wiring: Wiring, values: Floats, unknown: Flags, uniforms: Uniforms) -> Floats:
         """`values` with their unknown cells drawn, each given the earlier cells alone."""
         values, gaussians, log_weights = values.copy(), self.gaussians, self.gaussians.log_weights
         if given := wiring.given_bodies:
             terms = self.log_terms(wiring, *cells_of(wiring, values))
             log_weights = log_weights + terms[:, :given].sum(1)
-        component = choose(log_weights.softmax(0).numpy(), for_component)[0]
+        component = choose(log_weights.softmax(0).numpy(), uniforms.pairs[0, 0])[0]
         offsets, rows = (gaussians.whitening @ gaussians.means)[..., 0].double().numpy(), np.arange(len(component))
         whitening, seen = gaussians.whitening.double().numpy(), np.zeros((len(self.views), len(component)))
         for k, (j, body, view) in enumerate(zip(wiring.bodies, _bodies(wiring), self.views, strict=True)):
@@ -73,8 +73,9 @@ class MixtureMember:
                 precision = whitening[component, k, k]
                 mean = (offsets[component, k] - (whitening[:, k, :k] @ seen[:k])[component, rows]) / precision
                 limits = (view(body.support)[:, None] - mean) * precision
-                points = mean + truncated(limits, uniforms[j], normal=True) / precision
-                values[j] = np.where(unknown[j], body.value_at(view.inverse(points)), values[j])
+                drawn = np.flatnonzero(unknown[j])
+                noise = truncated(limits[:, drawn], uniforms.next(drawn)[1], normal=True)
+                values[j, drawn] = body.value_at(view.inverse(mean[drawn] + noise / precision[drawn]))
             seen[k] = view.of_intervals(*body.cells(values[j]))[0].clip(-FAR, FAR)
         return values
 
@@ -137,7 +138,9 @@ def _through(views: Sequence[PiecewiseLinear], coordinates: Floats) -> Tensor:
 def _original_units(body: Body, coordinates: Floats) -> PiecewiseLinear:
     """Takes coordinates back to standardised user units, in which Gaussian clusters are not bent."""
     knots, values = np.linspace(coordinates.min() - 0.01, coordinates.max() + 0.01, 128), body.warp.inverse(coordinates)
-    levels = (body.warp.inverse(knots) - np.median(values)) / (values.std() or body.warp.scale)
+    levels = (body.warp.inverse(knots) - np.median(values)) / (
+        body.warp.scale * ((values / body.warp.scale).std() or 1.0)
+    )
     return PiecewiseLinear(knots, levels) if (np.diff(levels) > 0).all() else PiecewiseLinear.identity()
 
 

@@ -53,12 +53,12 @@ def quantiles(density: Density, values: Floats, column: int, levels: Floats) -> 
 
 def probabilities(density: Density, values: Floats, column: int) -> tuple[Floats, Floats]:
     """The column's possible values, and each row's probability of each."""
-    grid, parts = density.schema.columns[column].grid, []
+    own, parts = density.schema.columns[column], []
     for owners, cells, weights in posteriors(density, values, column, PRECISE):
         kept = weights > 0
         parts.append((owners[kept.nonzero()[0]], cells[kept], weights[kept]))
     owners, cells, weights = map(np.concatenate, zip(*parts, strict=True))
-    _, first, index = np.unique(grid.snap(cells) if grid else cells, return_index=True, return_inverse=True)
+    _, first, index = np.unique(own.as_recorded(cells), return_index=True, return_inverse=True)
     table = summed(owners * len(first) + index, weights, values.shape[1] * len(first))
     return cells[first], table.reshape(-1, len(first))
 

@@ -11,12 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.special import logsumexp
 
 from fml.density.arrays import IMPLIED, Flags, Floats, Indices
 from fml.density.model import Density
 from fml.density.proposal.blend import Evaluation
+from fml.density.proposal.draws import quasi_random
 from fml.density.questions.guide import Guide
 from fml.density.questions.query import Plan, Query, missing_shares
 from fml.proposals.base import chunks
@@ -115,11 +115,13 @@ class _Sampler:
     def _draw(self, owners: Indices, draws: int, guide: Guide | None) -> tuple[Particles, Floats | None]:
         plan, proposal = self.plan.take(owners.repeat(draws)), self.density.proposal
         variables, shape = list(proposal.wiring.variables), (len(plan.rows), len(owners), draws)
-        uniforms, branches, rows = *self._uniforms(plan.drawn, len(owners), draws), plan.rows
+        uniforms, branches, rows = *self._uniforms(len(variables), len(owners), draws), plan.rows
         guided, is_guided = np.zeros_like(plan.drawn), np.zeros(rows.shape[1], bool)
         if guide is not None:
             guided, is_guided = guide.mask(len(rows)).repeat(draws, 1), branches[0] < GUIDED_SHARE
-            early = guide.walk(variables, rows.reshape(shape), uniforms[:-1].reshape(shape))[0]
+            # The guide's cells take the last numbers, and the proposal's the first.
+            own = np.take_along_axis(uniforms[::-1], guided.cumsum(0).clip(1) - 1, 0).clip(1e-12, 1 - 1e-12)
+            early = guide.walk(variables, rows.reshape(shape), own.reshape(shape))[0]
             rows = np.where(is_guided, early.reshape(rows.shape), rows)
         rows = proposal.draw(rows, plan.drawn & ~(guided & is_guided), uniforms, plan.present)
         if self._is_direct:
@@ -151,14 +153,12 @@ class _Sampler:
         modelled = np.delete(known, density.schema.given + density.schema.unmodelled, 0)
         return density.correction is None and not density.schema.can_reject and not modelled.any()
 
-    def _uniforms(self, drawn: Flags, rows: int, draws: int) -> tuple[Floats, Floats]:
-        """For the proposal, and for two further choices. The drawn variables get the sequence's best dimensions."""
-        sobol = torch.quasirandom.SobolEngine(len(drawn) + 3, scramble=True, seed=draws)
-        points = np.tile(sobol.draw(draws, dtype=torch.float64).numpy().T, rows)
+    def _uniforms(self, cells: int, rows: int, draws: int) -> tuple[Floats, Floats]:
+        """For the proposal, and for two further choices."""
+        points = np.tile(quasi_random(cells, draws, seed=draws), rows)
         if self.rng is not None:
             points = (points + self.rng.random((len(points), rows)).repeat(draws, 1)) % 1
-        points = points.clip(1e-12, 1 - 1e-12)
-        return np.vstack([np.take_along_axis(points, drawn.cumsum(0), 0), points[0]]), points[-2:]
+        return points[:-2], points[-2:]
 
 
 def _may_lack_pivot(density: Density, plan: Plan) -> Flags:

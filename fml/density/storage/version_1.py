@@ -74,7 +74,12 @@ def _maps(arrays: Arrays, prefix: str) -> list[PiecewiseLinear]:
     maps = []
     for row in zip(*(arrays[f"{prefix}.{key}"].astype(float) for key in ("knots", "levels", "slopes")), strict=True):
         knots, levels, slopes = (part[np.isfinite(row[0])] for part in row)
-        maps.append(PiecewiseLinear(np.r_[knots, knots[-1] + 1], np.r_[levels, levels[-1] + slopes[-1]]))
+        # A fitted row often lies on a knot. Whatever rounded to the knot belonged to the piece below.
+        knots = (knots + np.nextafter(knots.astype(np.float32), np.float32(np.inf))) / 2
+        # The levels are rebuilt, because in single precision their differences would not give those slopes.
+        knots, middle = np.r_[knots, knots[-1] + 1], np.abs(levels).argmin()
+        rises = np.r_[0, (slopes * np.diff(knots)).cumsum()]
+        maps.append(PiecewiseLinear(knots, levels[middle] + rises - rises[middle]))
     return maps
 
 
