@@ -60,6 +60,13 @@ def test_kinds_and_bounds_can_be_stated(table, run):
     assert run("sample m.fml -n 20000")[0].height.max() <= 191
 
 
+def test_a_filled_date_is_spelled_as_its_column_is(table, run):
+    days = pd.Series(pd.date_range("2024-01-01", periods=120).strftime("%d.%m.%Y"))
+    table.assign(seen=days.mask(days.index == 9)).to_csv("dated.csv", index=False)
+    run("fit dated.csv -o m.fml")
+    assert run("impute m.fml dated.csv")[0].seen.str.fullmatch(r"\d\d\.0[1-4]\.2024").all()
+
+
 def test_an_odd_row_is_explained(table, run):
     run("fit people.csv -o m.fml")
     table.assign(visits=table.visits.mask(table.index == 3, 40)).to_csv("new.csv", index=False)

@@ -182,17 +182,14 @@ def sample(
     fitted = _open(model, device, output, given)
     schema, names = fitted.schema, fitted.schema.names
     labels = list(map(str, names)) if schema.named else column_names(None, len(names))
-    fixed = {
-        dict(zip(labels, names, strict=True)).get(name, name): cell or None
-        for name, cell in pairs("--where", where).items()
-    }
+    by_label = dict(zip(labels, names, strict=True))
+    fixed = {by_label.get(label, label): cell or None for label, cell in pairs("--where", where).items()}
     conditions = {name: pd.Series([cell]) for name, cell in fixed.items()}
     if given is not None:
         source = read(given)
         wanted = [j for j in schema.given or range(len(names)) if names[j] not in fixed]
-        rows = Match.of(
-            source, fitted, wanted if schema.given else [j for j in wanted if labels[j] in source.cells] or wanted
-        ).rows
+        offered = [j for j in wanted if labels[j] in source.cells and not schema.given]
+        rows = Match.of(source, fitted, offered or wanted).rows
         require_writable(output, count * len(rows))
         conditions = dict(rows.items()) | {name: pd.Series(cell, rows.index) for name, cell in fixed.items()}
     if lacking := [names[j] for j in schema.given if names[j] not in conditions]:

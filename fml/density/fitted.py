@@ -20,6 +20,8 @@ from fml.density.model import Density
 from fml.density.outliers.explanation import surprises
 from fml.density.outliers.ranking import Ranking
 from fml.density.questions import answers
+from fml.density.questions.conditions import conditional_samples, require_possible
+from fml.density.questions.imputation import typical_filling
 from fml.density.questions.query import Query, missing_shares
 from fml.density.schema import Schema
 from fml.density.tables import as_frame, position_of, positions_of
@@ -66,10 +68,10 @@ class FittedTable:
             return schema.write(schema.restore(density.sample(density.empty_contexts(count), rng)))
         query, frame = self._conditions(given)
         require_within("rows", count * len(frame), MAX_ROWS, "Draw them in several calls.")
-        answers.require_possible(density, query)
+        require_possible(density, query)
         repeated = query.take(index := np.arange(len(frame)).repeat(count))
         if np.delete(query.known, schema.given + schema.unmodelled, 0).any():
-            values = answers.conditional_samples(density, query, count, rng).reshape(repeated.values.shape)
+            values = conditional_samples(density, query, count, rng).reshape(repeated.values.shape)
         else:
             rows = density.sample(density.contexts(repeated.values), rng)
             values = schema.restore(rows, repeated.values, repeated.known)
@@ -85,28 +87,19 @@ class FittedTable:
         holes[[j for j, column in enumerate(self.schema.columns) if isinstance(column, Identifier)]] = False
         holes[self.schema.given] = False
         if draws is None:
-            return filled(table, self.schema, answers.typical_filling(density, values, holes), holes)
+            return filled(table, self.schema, typical_filling(density, values, holes), holes)
         require_counts(draws=draws)
         fillings, rows = np.repeat(values[..., None], draws, 2), np.flatnonzero(holes.any(0))
-        if len(rows):
-            query = Query.about(density, values[:, rows], holes[:, rows])
-            fillings[:, rows] = answers.conditional_samples(density, query, draws, np.random.default_rng(rng))
+        query = Query.about(density, values[:, rows], holes[:, rows])
+        fillings[:, rows] = conditional_samples(density, query, draws, np.random.default_rng(rng))
         return [filled(table, self.schema, fillings[..., k], holes) for k in range(draws)]
 
     def quantiles(self, table: Any, name: Name, levels: Sequence[float]) -> np.ndarray:
         j, values = self._predicting(table, name)
-        column, marks = self.schema.columns[j], np.atleast_1d(np.asarray(levels, float))
-        if (
-            marks.ndim != 1
-            or not len(marks)
-            or not ((marks >= answers.MIN_LEVEL) & (marks <= 1 - answers.MIN_LEVEL)).all()
-        ):
-            raise ValueError(
-                f"levels must lie between {answers.MIN_LEVEL} and {1 - answers.MIN_LEVEL}; got {levels!r}."
-            )
+        column = self.schema.columns[j]
         if column.grid is None and not (isinstance(column, Category) and column.ordered):
             raise ValueError(f"Column {name!r} has no order, so it has no quantiles. Use predict_proba.")
-        found = answers.quantiles(self.density, values, j, marks)
+        found = answers.quantiles(self.density, values, j, np.atleast_1d(np.asarray(levels, float)))
         cells = column.write(found.ravel())
         return (cells.astype(float) if isinstance(column, Number) else cells).to_numpy().reshape(found.shape)
 
@@ -127,13 +120,9 @@ class FittedTable:
 
     def odd_cells(self, rows: pd.DataFrame) -> pd.Series:
         """For each row, the names of its most surprising cell and of any that come close."""
-
-        def oddest(surprises: pd.Series) -> list[str]:
-            return list(map(str, surprises[surprises >= max(0.7 * surprises.max(), 1e-9)].nlargest(3).index))
-
-        return pd.Series(
-            [oddest(row) for _, row in self.explain(rows).iterrows()] if len(rows) else [], rows.index, object
-        )
+        found = self.explain(rows) if len(rows) else rows
+        close = (row[row >= max(0.7 * row.max(), 1e-9)] for _, row in found.iterrows())
+        return pd.Series([list(map(str, row.nlargest(3).index)) for row in close], rows.index, object)
 
     def lacks_context(self, values: Floats) -> Flags:
         """(columns, n): the empty cells of given columns that never had one. The model cannot do without them."""
@@ -169,16 +158,11 @@ class FittedTable:
             frame = as_frame(given)
             if not isinstance(given, pd.DataFrame) or not (schema.named or {*frame} <= {*schema.names}):
                 frame = schema.by_position(frame, schema.given or range(len(schema.columns)))
-            # A conditional model has always taken whole rows, and read their given columns alone.
-            frame = (
-                frame[[schema.names[j] for j in schema.given if schema.names[j] in frame]] if schema.given else frame
-            )
+            if schema.given:  # Whole rows may be passed, of which the given columns are meant.
+                frame = frame.loc[:, frame.columns.isin([schema.names[j] for j in schema.given])]
         chosen = [j for j, name in enumerate(schema.names) if name in frame or j in schema.given]
         if not chosen:
             raise ValueError(f"`given` has none of the fitted columns, which are {listed(schema.names)}.")
         values = schema.read(frame, chosen, by_name=True)
-        known = (
-            np.isin(np.arange(len(values)), chosen)[:, None]
-            & Query.about(self.density, values, np.zeros(values.shape, bool)).known
-        )
-        return Query(values, known, np.zeros_like(known)), frame
+        query = Query.about(self.density, values, np.zeros(values.shape, bool))
+        return query._replace(known=query.known & np.isin(np.arange(len(values)), chosen)[:, None]), frame

@@ -29,24 +29,21 @@ def surprises(density: Density, values: Floats) -> Floats:
     # What follows from a cell would give it away, and a cell that cannot be is no evidence of the others.
     evidence = Query.about(density, values, np.zeros(values.shape, bool)).known & ~novel
     evidence[schema.given] = True
-    draws = (
-        schema.restore(density.propose(density.empty_contexts(MARGINAL_DRAWS), np.random.default_rng(0)))
-        if not schema.given
-        else values
-    )
     for j in (j for j in range(len(values)) if j not in schema.given + schema.unmodelled):
         rows, known = np.flatnonzero(~np.isnan(values[j]) & ~novel[j]), evidence.copy()
         known[_tied_to(density, j)] = False
         wanted = np.broadcast_to((np.arange(len(values)) == j)[:, None], values.shape)
         is_ordered = schema.columns[j].grid is not None
-        for particles in (
-            infer(density, Query(values, known, wanted).take(rows), WORTH, strict=False) if len(rows) else []
-        ):
+        for particles in infer(density, Query(values, known, wanted).take(rows), WORTH, strict=False):
             owners, cells = rows[particles.owners], np.nan_to_num(particles.values[j])
             tail = _of_numbers if is_ordered and not particles.exact else _of_levels
             found[j, owners] = tail(cells, particles.weights, values[j, owners])
-        if not schema.given:
-            found[j, rows] = np.fmax(found[j, rows], _marginal(draws[j], values[j, rows], is_ordered))
+    if not schema.given:
+        draws = schema.restore(density.propose(density.empty_contexts(MARGINAL_DRAWS), np.random.default_rng(0)))
+        for j in (j for j in range(len(values)) if j not in schema.unmodelled):
+            rows = np.flatnonzero(~np.isnan(values[j]))
+            alone = _marginal(draws[j], values[j, rows], schema.columns[j].grid is not None)
+            found[j, rows] = np.fmax(found[j, rows], alone)
     return np.where(novel, -density.log_escape, np.nan_to_num(found).clip(0)) + 0.0
 
 

@@ -54,6 +54,8 @@ def infer(
     Without `rng` the draws follow a fixed quasi-random rule, so a row's answer does not depend on the call.
     Unless `strict`, a row whose cells the model cannot meet gets what draws were found, which may have no weight.
     """
+    if query.values.shape[1] == 0:
+        return
     plan, size = Plan.of(density, query), density.proposal.round_size
     sizes = np.array([np.inf if each.body else 1.0 * len(each.atoms) for each in density.proposal.wiring.variables])
     with np.errstate(over="ignore"):
