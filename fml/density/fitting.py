@@ -35,7 +35,7 @@ MAX_STATISTIC_ROWS, MAX_MIXTURE_ROWS, MAX_JUDGED_ROWS, MAX_TREE_CELLS = 65_536, 
 MIXTURE_SHARES = np.array([0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
 MAX_CORRECTION_CONTEXTS, MAX_VALIDATION_ROWS = 1024, 2048
 MIN_CONDITIONAL_GAIN = 0.03  # A conditional correction slows scoring, so it has to earn its place.
-PILOT_DRAWS, MIN_ADMITTED = 4096, 0.1
+PILOT_DRAWS, MIN_ADMITTED, NEGLIGIBLE_REJECTION = 4096, 0.1, 0.002
 
 
 def fit_density(
@@ -60,6 +60,8 @@ def fit_density(
     steps = recipe.steps if wiring.networks else 0
     if steps:
         steps = trainer.run(training, steps, recipe.learning_rate, progress, unseen[:, :MAX_VALIDATION_ROWS])
+    # A corrected model is left sharp, since its correction is fitted to the same held-out rows.
+    widening = 0.0 if recipe.corrects else trainer.best_widening(unseen[:, :MAX_VALIDATION_ROWS])
     proposal = _blended(ensemble, training, unseen, rng)
     density = Density(schema, proposal, None, math.log(ESCAPE_ROWS / rows.effective_count), EXACT)
     rejects = _drop_unreachable_orders(density, training, rng)
@@ -69,13 +71,13 @@ def fit_density(
 
     if steps:
         trainer.run(rows, math.ceil(recipe.refit_steps * steps), recipe.refit_rate * recipe.learning_rate, progress)
-    ensemble.requires_grad_(False)
+    ensemble.requires_grad_(False).widen(widening)
     if proposal.mixture is not None:
         few, seen = rows.representative(MAX_MIXTURE_ROWS, rng), min(rows.effective_count, MAX_MIXTURE_ROWS)
         proposal.mixture = proposal.mixture.refined(wiring, few, seen, rng)
     if density.correction is not None and not conditional:
         density.correction = _with_trees(density, density.correction.product, training, unseen, recipe, correction_rng)
-    # Rules that no pilot draw broke are too slight to be worth a normaliser for each context.
+    # Rules that hardly any pilot draw broke are too slight to be worth a normaliser for each context.
     if density.correction is not None or rejects or not conditional:
         margin = LOG_PARTITION_MARGIN * max(1, len(wiring.networks) / 16)
         density.log_partition = density.estimate_log_partition(margin, correction_rng)
@@ -108,7 +110,7 @@ def _blended(ensemble: Ensemble, training: Rows, unseen: Floats, rng: np.random.
 
 
 def _drop_unreachable_orders(density: Density, training: Rows, rng: np.random.Generator) -> bool:
-    """Drop the orders that q breaks most, until enough draws keep the rest. Returns whether any draw is rejected."""
+    """Drop the orders that q breaks most, until enough draws keep the rest. Returns whether any to speak of do not."""
     if not density.schema.can_reject:
         return False
     draws = density.propose(training.values[:, training.resample(PILOT_DRAWS, rng)], rng)
@@ -125,7 +127,7 @@ def _drop_unreachable_orders(density: Density, training: Rows, rng: np.random.Ge
             "that the others determine, or state their kinds."
         )
     density.schema = schema
-    return bool(admitted < 1)
+    return bool(admitted < 1 - NEGLIGIBLE_REJECTION)
 
 
 def _product(

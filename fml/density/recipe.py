@@ -29,7 +29,7 @@ class Recipe:
     feature_log_noise: float = -0.3
     """Where the noise starts on numbers, and on states, most of which say little."""
     state_decay: float = 15.0
-    """How many times faster the states' heads decay. They have many outputs, and would copy rows."""
+    """How many times faster a head of more than two states decays. It has many outputs, and would copy rows."""
     refit_steps: float = 0.3
     refit_rate: float = 0.4
     """The last pass, with the held-out rows returned: its steps and rate as shares of the first's."""
@@ -41,7 +41,7 @@ class Recipe:
     @classmethod
     def for_table(cls, observations: float, networks: int, inputs: int, conditional: bool, effort: float) -> "Recipe":
         large, width = observations > 8000, max(1.0, networks / USUAL_WIDTH)
-        is_cheap = large and networks * inputs < 600
+        is_cheap = large and networks * inputs < 200
         # A step's cost grows with the square of a table's width, so a wide one gets fewer.
         steps = max(
             min((220 if is_cheap else 145 if large else 165) * (observations / 1000) ** 0.7, MAX_STEPS / width), 60

@@ -33,8 +33,11 @@ class Schema:
 
     @cached_property
     def kinds(self) -> dict[Name, str]:
-        derived = {relation.targets for relation in self.relations if isinstance(relation, Derived)}
-        return {column.name: "derived" if (j,) in derived else column.kind for j, column in enumerate(self.columns)}
+        return {each.name: "derived" if j in self.derived else each.kind for j, each in enumerate(self.columns)}
+
+    @cached_property
+    def derived(self) -> list[int]:
+        return [each.column for each in self.relations if isinstance(each, Derived) and each.targets]
 
     @property
     def steps(self) -> dict[Name, float]:

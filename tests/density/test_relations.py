@@ -112,3 +112,9 @@ def test_another_value_of_a_constant_given_column_is_an_error(fit, table):
     assert model.sample(2, given={"site": 4, "a": 0.5}).site.tolist() == [4, 4]
     with pytest.raises(ValueError, match="site=5"):
         model.sample(2, given={"site": 5, "a": 0.5})
+
+
+def test_groups_that_alternate_where_they_overlap_are_no_rule(fit, rng):
+    group = np.arange(800) % 2
+    table = pd.DataFrame({"group": group, "load": rng.normal(4.5 * group)})
+    assert fit(table, effort=0.1).rules_ == fit(table, given="group", effort=0.1).rules_ == []

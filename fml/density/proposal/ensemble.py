@@ -144,6 +144,11 @@ class Ensemble(nn.Module):
         """(members, views, bodies, n)."""
         return self.whitening @ batch.centres + self.offsets
 
+    @torch.no_grad()
+    def widen(self, log_factor: float) -> None:
+        """Multiply the scale of every logistic."""
+        self.body_head.bias.unflatten(2, (3, -1))[:, :, 2] -= log_factor
+
     def hidden_of(self, member: int, network: int, inputs: Tensor) -> Tensor:
         """One network's last hidden layer. Inputs that come later in the order must be zero."""
         first = hardswish(self.first.one(member, network, inputs), inplace=True)

@@ -19,6 +19,10 @@ from fml.training import Update, train
 
 NOISE_RATE_FACTOR, NOISE_RANK = 4, 16
 POOL_STEPS = 128
+SPARED_WIDENING = (
+    0.35  # The last pass sees more rows, and the likelihood would pay more for outliers than intervals need.
+)
+WIDENINGS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 1.1, 1.4)
 MAX_ENCODED_CELLS = 20_000_000
 
 
@@ -45,13 +49,11 @@ class EnsembleTrainer:
 
     def run(self, rows: Rows, steps: int, rate: float, progress: bool, held_out: Floats | None = None) -> int:
         """With `held_out` rows, it goes back to its start if that suits them better. Returns the steps that it kept."""
-        layers = self.ensemble.layers
+        layers, decay = self.ensemble.layers, self.recipe.weight_decay
+        wide = [head for head in layers[3:] if head.weight.shape[2] > 2]
         groups: list[dict[str, object]] = [
-            {"params": [layer.weight for layer in layers[:3]], "weight_decay": self.recipe.weight_decay},
-            {
-                "params": [layer.weight for layer in layers[3:]],
-                "weight_decay": self.recipe.state_decay * self.recipe.weight_decay,
-            },
+            {"params": [layer.weight for layer in layers if layer not in wide], "weight_decay": decay},
+            {"params": [head.weight for head in wide], "weight_decay": self.recipe.state_decay * decay},
             {"params": [layer.bias for layer in layers]},
             {"params": [self.log_noise], "lr": NOISE_RATE_FACTOR * rate},
         ]
@@ -75,6 +77,15 @@ class EnsembleTrainer:
             progress=progress,
         )
         return history.best_step
+
+    def best_widening(self, held_out: Floats) -> float:
+        """Networks that have fitted their rows closely are too sure of new ones."""
+        batch, losses = training_batch(self.ensemble.wiring, held_out), []
+        for log_factor in WIDENINGS:
+            self.ensemble.widen(log_factor)
+            losses.append(self._loss_on(batch))
+            self.ensemble.widen(-log_factor)
+        return max(0.0, WIDENINGS[np.argmin(losses)] - SPARED_WIDENING)
 
     def _loss_on(self, batch: Batch) -> float:
         blocks = (batch.rows(part).map(lambda each: each.to(self.log_noise.device)) for part in chunks(len(batch), 512))

@@ -126,9 +126,10 @@ class _Sampler:
             early = guide.walk(variables, rows.reshape(shape), own.reshape(shape))[0]
             rows = np.where(is_guided, early.reshape(rows.shape), rows)
         rows = proposal.draw(rows, plan.drawn & ~(guided & is_guided), uniforms, plan.present)
-        if self._is_direct:
+        if self._is_direct and guide is None:
             values = self.density.schema.restore(rows, plan.query.values, plan.query.known).reshape(-1, *shape[1:])
-            return Particles(owners, values, np.full(shape[1:], -math.log(draws)), False), None
+            log_weights = np.where(self.density.schema.admits(rows), -math.log(draws), -np.inf).reshape(shape[1:])
+            return Particles(owners, values, log_weights, False), None
         evaluation = proposal.evaluate(rows, in_detail=True)
         log_proposal, coordinates = proposal.log_prob_of_drawn(evaluation, plan.drawn, plan.present), None
         if guide is not None:
@@ -153,7 +154,7 @@ class _Sampler:
         """Whether the proposal is the answer, as for a regression, so that its draws need no weights."""
         density, known = self.density, self.plan.query.known
         modelled = np.delete(known, density.schema.given + density.schema.unmodelled, 0)
-        return density.correction is None and not density.schema.can_reject and not modelled.any()
+        return density.correction is None and not modelled.any() and not density.schema.derived
 
     def _uniforms(self, cells: int, rows: int, draws: int) -> tuple[Floats, Floats]:
         """For the proposal, and for two further choices."""

@@ -77,7 +77,7 @@ class _Search:
         """Of two columns that determine each other, the number or else the later one is restored."""
         for source in sorted(self.usable, key=lambda j: (j not in self.given, self.columns[j].grid is not None)):
             for column in np.flatnonzero(possible_targets(self.few, source)).tolist():
-                only_checked = column in self.given and source not in self.given
+                only_checked = column in self.given and source not in self.given and source not in self.numbers
                 if column == source or not (only_checked or self._can_restore([column], [source])):
                     continue
                 ordered = self.columns[source].grid is not None
@@ -86,7 +86,7 @@ class _Search:
                     relation = Curve.find(self.values, source, column)
                 if relation is not None and not only_checked:
                     self._add(relation)
-                elif relation is not None and not self._depends(source, column) and column in self.usable:
+                elif relation is not None and column in self.usable:
                     self.found.append(replace(relation, targets=()))
 
     def offsets(self) -> None:

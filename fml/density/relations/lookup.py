@@ -41,7 +41,9 @@ class Lookup(Derived):
         surprise = -np.log(np.bincount(levels, observations[both]) / observations[both].sum())[levels]
         by_key = surprise[np.r_[True, new_key]].sum()
         by_run = surprise[np.r_[True, changes]].sum() + changes.sum() * math.log(new_key.sum() + 1)
-        total, cost = surprise @ observations[both], min(by_key, by_run) if ordered else by_key
+        # Many short runs are where two overlapping groups happen to alternate, and no rule.
+        is_banded = ordered and changes.sum() <= 2 * levels.max()
+        total, cost = surprise @ observations[both], min(by_key, by_run) if is_banded else by_key
         if total - cost < MIN_EVIDENCE or (ordered and cost > total / 3):
             return None
         unkeyed = np.unique(values[column][np.isnan(values[source])])
