@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import fml
 
-SIZES = ["500x2", "500x10", "10000x10", "100000x10", "1000000x10", "1000x100", "10000x100", "1000000x15-mixed"]
+SIZES = ["500x2", "500x10", "10000x10", "100000x10", "1000x100", "1000000x15-mixed"]
 FRESH_ROWS = 20_000
 
 

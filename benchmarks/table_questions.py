@@ -4,6 +4,7 @@
     python benchmarks/table_questions.py outliers FILE.npz ...      # ADBench's X and y
     python benchmarks/table_questions.py imputation TABLE.parquet ...
     python benchmarks/table_questions.py regression FILE.txt ...    # numbers, with the target last
+    python benchmarks/table_questions.py speed FILE.txt ...         # the same files
     python benchmarks/table_questions.py binary STEM ...            # STEM.train.data, .valid.data and .test.data
 
 Each function below states its protocol.
@@ -11,6 +12,7 @@ Each function below states its protocol.
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -127,6 +129,17 @@ def regression(path: Path, seed: int) -> Results:
         yield method, {"nll": -scores.mean(), "covered": covered.mean(), "seconds": seconds}
 
 
+def speed(path: Path, seed: int) -> Results:
+    """Seconds for 10,000 distinct rows: their scores, and the last column's 90% intervals."""
+    rng, rows = np.random.default_rng(seed), np.loadtxt(path)
+    asked, last = rng.choice(rows, MAX_ROWS), rows.shape[1] - 1
+    asked[:, :last] += rng.normal(0, 1e-3, (MAX_ROWS, last)) * rows[:, :last].std(0)
+    for method, given in {"joint": None, "conditional": list(range(last))}.items():
+        model = FenchelDensity(given=given, random_state=seed).fit(rows)
+        scores, quantiles = timed(model.score, asked)[1], timed(model.predict_quantiles, asked, last, [0.05, 0.95])[1]
+        yield method, {"scores": scores, "quantiles": quantiles}
+
+
 def binary(stem: Path, seed: int) -> Results:
     """The mean log probability of the standard test rows, after fitting all the others."""
     *seen, test = (np.loadtxt(f"{stem}.{part}.data", delimiter=",") == 1 for part in ("train", "valid", "test"))
@@ -135,12 +148,13 @@ def binary(stem: Path, seed: int) -> Results:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (outliers, imputation, regression, binary)}
+    jobs = {job.__name__: job for job in (outliers, imputation, regression, speed, binary)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "Constant columns")
     torch.set_num_threads(1)
     with threadpool_limits(1):
         runs = pd.DataFrame(
