@@ -63,6 +63,12 @@ def read_dates(text: pd.Series, day_first: bool | None) -> Dates:
     return Dates(pd.Series(moments.array.take(codes, allow_fill=True), text.index, name=text.name), spelling)
 
 
+def spelled_like(moments: pd.Series, others: pd.Series, day_first: bool | None) -> pd.Series:
+    """As text, in the spelling of the dates among the other cells of their column."""
+    others = others[others.str.contains(r"\d", na=False)]
+    return moments.dt.strftime(read_dates(others, day_first).spelling) if len(others) else moments.astype("str")
+
+
 def _read_days(cells: pd.Series, day_first: bool | None, name: object) -> tuple[pd.Series, str]:
     if cells.isna().all():
         return pd.Series(NO_DAY, cells.index), ""

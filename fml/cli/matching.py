@@ -10,10 +10,9 @@ from fml.cli.options import say
 from fml.data.tables.selection import matching_columns, summary_rows
 from fml.data.tables.table import Reading, Table
 from fml.data.tables.writing import holds_text_alone, write_table
-from fml.dates import look_like_dates, read_dates
+from fml.dates import spelled_like
 from fml.density.fitted import FittedTable
 from fml.density.kinds.base import Name
-from fml.density.kinds.times import Date
 from fml.wording import counted
 
 
@@ -25,7 +24,6 @@ class Match:
     reading: Reading
     rows: pd.DataFrame
     """The observations that the model can answer for, under its names."""
-    day_first: dict[str, bool | None]
 
     @classmethod
     def of(cls, source: Table, model: FittedTable, wanted: Sequence[int] | None = None) -> "Match":
@@ -36,17 +34,13 @@ class Match:
             source.is_observation[row] = False
         columns = matching_columns(source, chosen, [schema.names[j] for j in schema.unmodelled], say)
         kinds = {column.name: column.kind for column in schema.columns}
-        dates = (column for column in schema.columns if isinstance(column, Date) and column.name in columns)
-        orders = {
-            columns[each.name]: each.day_first if source.day_first is None else source.day_first for each in dates
-        }
         reading = source.read({own: kinds[name] for name, own in columns.items()})
         rows = reading.values.set_axis(list(columns), axis=1)
         if schema.given and wanted is None:
             rows = rows[~model.lacks_context(schema.read(rows, by_name=True)).any(0)]
             if lacking := len(reading.values) - len(rows):
                 say(f"Passed over {counted(lacking, 'row')} with an empty cell in a given column.")
-        return cls(source, columns, reading, rows, orders)
+        return cls(source, columns, reading, rows)
 
     def write(self, output: Path | None, changed: Mapping[str, pd.Series]) -> None:
         """Every row and cell as it was, but for the `changed` cells and columns. Numbers get a decimal point."""
@@ -69,8 +63,6 @@ class Match:
         write_table(cells.set_axis([*labels, *cells.columns[len(labels) :]], axis=1), output)
 
     def _as_text(self, name: str, new: pd.Series) -> pd.Series:
-        """A date is spelled as the others in its column are."""
-        others = self.source.cells[name].str.strip().drop(new.index).dropna()
-        if new.dtype.kind != "M" or not look_like_dates(others := others[others.str.contains(r"\d")]):
-            return new.astype("str")
-        return new.dt.strftime(read_dates(others, self.day_first.get(name)).spelling)
+        if new.dtype.kind == "M":
+            return spelled_like(new, self.source.cells[name], self.source.day_first)
+        return new.astype("str")

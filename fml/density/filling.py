@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fml.dates import spelled_like
 from fml.density.arrays import Flags, Floats, Indices
+from fml.density.kinds.base import is_text
+from fml.density.kinds.times import Date
 from fml.density.schema import Schema
 from fml.density.tables import as_frame
 
@@ -16,7 +19,10 @@ def filled(table: Any, schema: Schema, values: Floats, holes: Flags) -> Any:
     for j in np.flatnonzero(holes.any(1)):
         column, rows = schema.columns[j], np.flatnonzero(holes[j] & ~np.isnan(values[j]))
         position = frame.columns.get_loc(column.name) if schema.named and is_frame else j
-        frame.isetitem(position, _with_cells(frame.iloc[:, position], rows, column.write(values[j, rows])))
+        cells, new = frame.iloc[:, position], column.write(values[j, rows])
+        if isinstance(column, Date) and new.dtype.kind == "M" and is_text(cells):
+            new = spelled_like(new, cells, column.day_first)
+        frame.isetitem(position, _with_cells(cells, rows, new))
     return frame.set_axis(table.columns, axis=1) if is_frame else frame.to_numpy()
 
 

@@ -147,7 +147,8 @@ def test_the_regressor_and_the_imputer_work_in_pipelines(fresh, rng):
     regressor = make_pipeline(fml.FenchelRegressor(random_state=0)).fit(table.drop(columns="y"), table.y)
     assert regressor.score(fresh.drop(columns="y"), fresh.y) > r2_score(fresh.y, 0.99 * fresh.x) - 0.002
     low, high = regressor[-1].predict_quantiles(fresh.drop(columns="y"), [0.05, 0.95]).T
-    assert fresh.y.between(low, high).mean() == pytest.approx(0.9, abs=0.04)
+    truly_inside = (fresh.y - 0.99 * fresh.x).abs() < 1.645 * SPREAD
+    assert fresh.y.between(low, high).mean() == pytest.approx(truly_inside.mean(), abs=0.025)
     holed = table[["x", "y"]].assign(y=table.y.mask(rng.random(1000) < 0.3))
     assert (
         make_pipeline(fml.FenchelImputer(random_state=0), LinearRegression()).fit(holed, table.y).score(holed, table.y)

@@ -68,7 +68,7 @@ def test_a_town_keeps_its_region(fit, rng, gaps, given):
     )
     table = table.mask(rng.random(table.shape) < gaps)
     samples = fit(table, given=given).sample(1 if given else 3000, random_state=0, given=table if given else None)
-    assert samples.isna().mean().tolist() == pytest.approx([gaps] * 3, abs=0.04)
+    assert samples.isna().mean().tolist() == pytest.approx(table.isna().mean().tolist(), abs=0.04)
     both = samples.dropna()
     assert (both.town.str[1:].astype(int) % 4 == both.region.str[1:].astype(int)).all()
 

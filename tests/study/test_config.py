@@ -44,7 +44,7 @@ def test_code_inputs_follow_imports_and_lazy_names(root, monkeypatch):
     monkeypatch.chdir(root)
     uci, toy = (set(notebook_sources(root / "notebooks" / name)) for name in ("uci.ipynb", "toy-bias.ipynb"))
     assert {"fml/fenchel.py", "fml/energy/weights.py"} <= uci & toy
-    assert "fml/density/correction.py" in uci - toy
+    assert "fml/density/correction/boosting.py" in uci - toy
     assert "fml/training.py" not in module_sources("fml.study.uci.prepare")
 
 

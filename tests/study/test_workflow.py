@@ -90,7 +90,7 @@ def test_only_what_an_edit_affects_is_run_again(study):
     ending = {"collect", "html_report", "all"}
     assert rules_to_run(study, "--config", "experiments={squares: {parameters: {power: 3}}}") == {"squares", *ending}
     for path, rules in [
-        ("fml/density/correction.py", {"uci"}),
+        ("fml/density/correction/boosting.py", {"uci"}),
         ("notebooks/squares.ipynb", {"squares"}),
         ("my table.csv", {"uci_split", "uci_proposal", "uci"}),
     ]:

@@ -1,10 +1,10 @@
 """One column that determines another: a town's region, an age's band, or a number's logarithm."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from fml.density.arrays import Flags, Floats
 from fml.density.kinds.categories import UNSEEN
@@ -82,12 +82,12 @@ class Curve(Derived):
         return cls((column,), (source,), column, keys[kept], own[kept])
 
     def predict(self, values: Floats) -> Floats:
-        return PchipInterpolator(self.knots, self.levels)(values[self.sources[0]].clip(self.knots[0], self.knots[-1]))
+        return _monotone_spline(self.knots, self.levels)(values[self.sources[0]].clip(self.knots[0], self.knots[-1]))
 
     def solve(self, variables: Floats, values: Floats, source: int) -> tuple[Floats, Floats]:
         """The source that gives the column its value, and the log of its slope in that column."""
         order = self.levels.argsort()
-        inverse = PchipInterpolator(self.levels[order], self.knots[order])
+        inverse = _monotone_spline(self.levels[order], self.knots[order])
         own = values[self.column].clip(self.levels.min(), self.levels.max())
         return inverse(own), np.log(np.abs(inverse(own, 1)).clip(1e-300))
 
@@ -108,3 +108,9 @@ def possible_targets(values: Floats, source: int) -> Flags:
     rises, falls = steps > 0, steps < 0
     steady = (rises | falls).sum(1) < 0.5 * len(order)
     return ~(rises | falls)[:, tied].any(1) & (steady | ~rises.any(1) | ~falls.any(1) | (tied.sum() > len(order) / 20))
+
+
+def _monotone_spline(knots: Floats, levels: Floats) -> Callable[..., Floats]:
+    from scipy.interpolate import PchipInterpolator  # Slow to import, and few tables need it.
+
+    return PchipInterpolator(knots, levels)
