@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 import torch
 from scipy.special import logsumexp
 
-from fml.density.arrays import Floats
+from fml.density.arrays import Flags, Floats
 from fml.density.correction.bounded import Correction
 from fml.density.proposal.blend import Evaluation, Proposal
 from fml.density.schema import Schema
@@ -18,6 +19,7 @@ from fml.proposals.base import chunks
 
 CONTEXT_DRAWS = 512
 MAX_ENUMERATED = 20_000
+PATTERN_DRAWS, MIN_GAP_CORRELATION = 2048, 0.3
 MAX_TRIES = 20_000
 EXACT = LogPartition(0.0, 0.0, 0.0, math.inf, 0, "exact")
 
@@ -38,6 +40,15 @@ class Density:
     def targets(self) -> int:
         """The number of variables that are not given."""
         return int((~self.schema.given_variables).sum())
+
+    @cached_property
+    def missing_together(self) -> Flags:
+        """(columns, columns): the pairs whose cells tend to be missing in the same rows."""
+        draws = self.propose(self.empty_contexts(PATTERN_DRAWS), np.random.default_rng(0))
+        gaps = np.isnan(self.schema.restore(draws))
+        gaps = gaps - gaps.mean(1, keepdims=True)
+        sizes = np.linalg.norm(gaps, axis=1)
+        return gaps @ gaps.T > MIN_GAP_CORRELATION * np.outer(sizes, sizes)
 
     def log_prob(self, values: Floats) -> Floats:
         """Of rows of the table's columns, in their units, conditional on the given ones."""

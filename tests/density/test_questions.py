@@ -174,3 +174,11 @@ def test_a_regression_refuses_a_gap_that_it_never_saw(fit, fresh):
     model = fit(fresh, given=["x", "z", "group"], effort=0.1)
     with pytest.raises(ValueError, match="Row 3 lacks the given column 'x'"):
         model.predict_quantiles(fresh.assign(x=fresh.x.mask(fresh.index == 3)), "y")
+
+
+def test_a_gap_that_comes_with_the_wanted_one_is_no_evidence(fit, rng):
+    # Only those who never worked have a sector but no job. Those who did not answer are like anyone else.
+    sector = rng.choice(["private", "public", "never", "unsaid"], 2000, p=[0.65, 0.2, 0.03, 0.12])
+    job = np.where(np.isin(sector, ["never", "unsaid"]), None, rng.choice(["clerk", "nurse"], 2000))
+    table = pd.DataFrame({"sector": np.where(sector == "unsaid", None, sector), "job": job, "x": rng.normal(size=2000)})
+    assert (fit(table).impute(table).sector[sector == "unsaid"] == "private").all()

@@ -35,6 +35,9 @@ class Query(NamedTuple):
         for relation in (*relations, *reversed(relations)):
             tied = [*relation.targets, *relation.sources]
             opened[tied] |= opened[tied].any(0) & np.isnan(values[tied])
+        # So may one that is merely often missing with it, which would point to the few rows where it is not.
+        if (known & np.isnan(values)).any():
+            opened |= (density.missing_together @ wanted) & np.isnan(values)
         known &= ~opened
         known[density.schema.given] = True
         return cls(values, known & ~wanted, wanted)
