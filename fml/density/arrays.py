@@ -21,6 +21,11 @@ def summed(groups: Indices, weights: Floats, size: int = 0) -> Floats:
     return np.bincount(groups, weights, size).astype(float)
 
 
+def same_markers(first: Floats, second: Floats) -> Flags:
+    """The cells that are both missing, both implied, or both values."""
+    return (np.isnan(first) == np.isnan(second)) & ((first == IMPLIED) == (second == IMPLIED))
+
+
 def nearest(ordered: Floats, values: Floats) -> Indices:
     return (ordered[:-1] / 2 + ordered[1:] / 2).searchsorted(values)
 

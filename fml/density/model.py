@@ -78,7 +78,7 @@ class Density:
 
     def contexts(self, values: Floats) -> Floats:
         """Rows that hold the given variables alone, with zeros for the others."""
-        return np.where(self.schema.given_variables[:, None], self.schema.reduce(values), 0.0)
+        return self._context_of(self.schema.reduce(values))
 
     def empty_contexts(self, count: int) -> Floats:
         return np.zeros((len(self.schema.given_variables), count))
@@ -136,8 +136,11 @@ class Density:
 
     def _log_prob(self, values: Floats) -> Floats:
         rows, schema = self.schema.reduce(values), self.schema
-        scores = self.log_unnormalised(rows, self.proposal.evaluate(rows)) - self.log_partitions(self.contexts(values))
+        scores = self.log_unnormalised(rows, self.proposal.evaluate(rows)) - self.log_partitions(self._context_of(rows))
         return scores + self.log_escape * schema.broken_rules(values) - schema.log_units(rows)
+
+    def _context_of(self, rows: Floats) -> Floats:
+        return np.where(self.schema.given_variables[:, None], rows, 0.0)
 
     def _log_masses(self, rows: Floats) -> Floats:
         return np.where(self.schema.admits(rows), self.log_unnormalised(rows, self.proposal.evaluate(rows)), -np.inf)

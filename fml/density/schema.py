@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fml.density.arrays import IMPLIED, Flags, Floats
+from fml.density.arrays import Flags, Floats, same_markers
 from fml.density.kinds.base import Column, Name
 from fml.density.kinds.identifiers import Identifier
 from fml.density.kinds.numbers import Constant, Number
@@ -137,8 +137,7 @@ class Schema:
         if not self.can_reject:
             return np.ones(variables.shape[1], bool)
         again = self.reduce(values := self.restore(variables))
-        same = (np.isnan(again) == np.isnan(variables)) & ((again == IMPLIED) == (variables == IMPLIED))
-        return same.all(0) & (self.broken_rules(values) == 0)
+        return same_markers(again, variables).all(0) & (self.broken_rules(values) == 0)
 
     def log_units(self, variables: Floats) -> Floats:
         """The log of the product of the steps of each row's rounded cells."""

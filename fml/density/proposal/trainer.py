@@ -19,9 +19,8 @@ from fml.training import Update, train
 
 NOISE_RATE_FACTOR, NOISE_RANK = 4, 16
 POOL_STEPS = 128
-SPARED_WIDENING = (
-    0.35  # The last pass sees more rows, and the likelihood would pay more for outliers than intervals need.
-)
+SPARED_WIDENING = 0.35
+"""The last pass sees more rows, and the likelihood would pay more for outliers than intervals need."""
 WIDENINGS = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 1.1, 1.4)
 MAX_ENCODED_CELLS = 20_000_000
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from fml.density.arrays import IMPLIED, Flags, Floats, Indices
+from fml.density.arrays import Flags, Floats, Indices, same_markers
 from fml.density.model import Density
 from fml.density.proposal.blend import Evaluation
 from fml.density.proposal.draws import quasi_random
@@ -178,8 +178,7 @@ def _scored(
     schema, known = density.schema, plan.query.known
     values, scores = plan.completed(schema, rows, absent)
     again = schema.reduce(values)
-    unchanged = (np.isnan(again) == np.isnan(rows)) & ((again == IMPLIED) == (rows == IMPLIED))
-    refused = (plan.drawn & ~unchanged).any(0) | (plan.query.present & np.isnan(values)).any(0)
+    refused = (plan.drawn & ~same_markers(again, rows)).any(0) | (plan.query.present & np.isnan(values)).any(0)
     if evaluation is None or plan.indirect.any():
         rows = np.where(plan.indirect, again, rows)
         evaluation = density.proposal.evaluate(rows)
