@@ -17,7 +17,7 @@ from fml.convolutions import apply_to_all
 from fml.randomness import seeded
 from fml.study.engine.task import Metrics, Task
 from fml.study.families.common.image_sets import load_images
-from fml.study.families.stein.depict import CLUSTERS, CODE, LEARNING_RATE, corrupted, refine
+from fml.study.families.stein.depict import CLUSTERS, CODE, PRETRAINING_RATE, refine, warped
 from fml.study.families.stein.graph_cut import Labels, cut_graph
 
 GRAPH_IMAGES, GRAPH_COLUMNS = 20_000, 40
@@ -42,7 +42,7 @@ class ClusteringTask(Task):
     def auto_encoder(self) -> AutoEncoder:
         sizes, checkpoint = (self.width, CODE, self.pretraining_steps), self.checkpoint_of("auto-encoder")
         with seeded(self.seed, self.device):
-            return fit_auto_encoder(self.train, *sizes, LEARNING_RATE, corrupted, checkpoint)
+            return fit_auto_encoder(self.train, *sizes, PRETRAINING_RATE, warped, checkpoint)
 
     def score(self, model: Labels) -> Metrics:
         """Accuracy is under the best one-to-one match of clusters to classes."""

@@ -13,8 +13,9 @@ from fml.samplers.stein import with_stein_step
 from fml.training import Update, adam, cosine, train
 
 CODE, CLUSTERS = 10, 10
-BATCH_SIZE, LEARNING_RATE = 128, 5e-3
-MAX_WARP, MAX_SHIFT = 0.3, 0.2  # On a canvas from -1 to 1.
+BATCH_SIZE, RECONSTRUCTED = 64, 16  # The decoder costs more than the rest of a step, so it gets part of a batch.
+PRETRAINING_RATE = 5e-3
+MAX_WARP, MAX_SHIFT, BENDING = 0.3, 0.2, 0.08  # On a canvas from -1 to 1.
 CENTRE_NORM = 3.0
 
 
@@ -25,27 +26,31 @@ def refine(
     alpha: float,
     steps: int,
     checkpoint: Path | None,
-    learning_rate: float = LEARNING_RATE,
+    learning_rate: float = 0.015,
     power: float = 2,
-    guided_share: float = 0.2,
+    guided_share: float = 0.05,
 ) -> Tensor:
     """Each image's cluster. The rows θ of the softmax c = softmax(θ z) are the particles, and repel throughout.
 
     `start` gives each image a cluster. Those are the targets for `guided_share` of the steps, and after that a power
-    of appendix B's Q.
+    of appendix B's Q. Each image is corrupted twice, and each copy gives the other its target. Targets from the clean
+    image, which is never trained on, drift until whole classes merge.
     """
     network = copy.deepcopy(pretrained)
     members = functional.one_hot(start, CLUSTERS).float()
     centres = nn.Parameter(CENTRE_NORM * functional.normalize(members.T @ apply_to_all(network.encoder, images)))
 
     def loss(step: int) -> Tensor:
-        index = torch.randint(len(images), (BATCH_SIZE,), device=images.device)
-        pixels, targets = images[index] / 255, members[index]
-        if step >= guided_share * steps:
-            with torch.no_grad():
-                targets = target_shares((network.encoder(pixels) @ centres.T).softmax(1), power)
-        codes, particles = network.encoder(corrupted(pixels)), with_stein_step(centres, alpha) if alpha else centres
-        return functional.cross_entropy(codes @ particles.T, targets) + network.error(codes, pixels)
+        index = torch.randint(len(images), (BATCH_SIZE,), device=images.device).repeat(2)
+        pixels = images[index] / 255
+        codes = network.encoder(distorted(pixels))
+        logits = codes @ (with_stein_step(centres, alpha) if alpha else centres).T
+        error = network.error(codes[:RECONSTRUCTED], pixels[:RECONSTRUCTED])
+        if step < guided_share * steps:
+            return functional.cross_entropy(logits, members[index]) + error
+        shares = logits.softmax(1)
+        targets = target_shares(shares.detach(), power).roll(BATCH_SIZE, 0)
+        return functional.cross_entropy(logits, targets) + imbalance(shares) + error
 
     model = nn.ModuleList([network, nn.ParameterList([centres])])
     update = Update(loss, adam(model.parameters(), learning_rate))
@@ -58,9 +63,27 @@ def target_shares(shares: Tensor, power: float) -> Tensor:
     return functional.normalize((shares / shares.sum(0).sqrt()) ** power, p=1)
 
 
-def corrupted(pixels: Tensor) -> Tensor:
-    """A random affine map of each image, so that a code forgets slant, size and place."""
+def imbalance(shares: Tensor) -> Tensor:
+    """Appendix B's KL(f ‖ u), of the clusters' sizes from equal ones."""
+    sizes = shares.mean(0)
+    return torch.xlogy(sizes, len(sizes) * sizes).sum()
+
+
+def warped(pixels: Tensor, bending: float = 0.0) -> Tensor:
+    """A random affine map of each image, so that a code forgets slant, size and place, and perhaps a smooth bend."""
+    count, _, *sides = pixels.shape
     reach = pixels.new_tensor([MAX_WARP, MAX_WARP, MAX_SHIFT])
-    maps = torch.eye(2, 3).to(pixels) + reach * (2 * torch.rand(len(pixels), 2, 3, device=pixels.device) - 1)
+    maps = torch.eye(2, 3).to(pixels) + reach * (2 * torch.rand(count, 2, 3, device=pixels.device) - 1)
     grid = functional.affine_grid(maps, list(pixels.shape), align_corners=False)
+    if bending:
+        knots = bending * torch.randn(count, 2, 4, 4, device=pixels.device)
+        grid += functional.interpolate(knots, sides, mode="bilinear").movedim(1, -1)
     return functional.grid_sample(pixels, grid, align_corners=False)
+
+
+def distorted(pixels: Tensor) -> Tensor:
+    """Warped and bent, with strokes up to a pixel thicker or thinner. Clusters would otherwise follow the pen."""
+    pixels, growth = warped(pixels, BENDING), 2 * torch.rand_like(pixels[:, :1, :1, :1]) - 1
+    signed = functional.pad(growth.sign() * pixels, (0, 1, 0, 1))
+    rows = signed[..., 1:].maximum(signed[..., :-1])
+    return pixels.lerp(growth.sign() * rows[..., 1:, :].maximum(rows[..., :-1, :]), growth.abs())
