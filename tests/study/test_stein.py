@@ -10,7 +10,7 @@ from fml.data.anomalies import Labelled, read_kddcup
 from fml.data.images import read_cifar, read_digits
 from fml.study.families.stein.clustering import ClusteringTask
 from fml.study.families.stein.dagmm import fit_deep_mixture, pretrain
-from fml.study.families.stein.depict import refine, target_shares
+from fml.study.families.stein.depict import imbalance, refine, target_shares
 from fml.study.families.stein.graph_cut import cut_graph
 
 
@@ -23,6 +23,10 @@ def test_the_graph_cut_follows_curved_clusters():
 def test_the_target_is_a_power_of_appendix_bs_q(power, first):
     shares = torch.tensor([[0.9, 0.1], [0.7, 0.3]])  # The clusters' sizes are 1.6 and 0.4, whose roots are as 2 to 1.
     assert target_shares(shares, power)[0].tolist() == pytest.approx([first, 1 - first])
+
+
+def test_imbalance_runs_from_nothing_to_the_log_of_the_clusters():
+    assert [imbalance(torch.eye(4)[rows]) for rows in ([0, 1, 2, 3], [2, 2])] == pytest.approx([0, np.log(4)])
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +56,7 @@ def test_the_deep_mixture_finds_rows_that_leave_the_datas_curve(alpha):
     # Each column keeps its own distribution, so only their relation tells the odd rows.
     rows = curve(2000)
     model, odd = (
-        fit_deep_mixture(pretrain(rows, 300), rows, alpha, 200, 0.1),
+        fit_deep_mixture(pretrain(rows, 300), rows, alpha, 200),
         curve(200).gather(0, torch.randint(200, (200, 12))),
     )
     assert roc_auc_score(np.arange(400) >= 200, model.energy(model.encode(torch.cat([curve(200), odd])))) > 0.98

@@ -29,7 +29,10 @@ INFERENCES = _on_and_off(VARIATIONAL, gpu=False) | {
         "with the scales among the particles, as written", VARIATIONAL, {"repel_scales": True, "alpha": 3.0}, gpu=False
     ),
 }
-DETECTORS = _on_and_off(".stein.detection:deep_mixture") | {
+DAGMM = ".stein.detection:deep_mixture"
+DETECTORS = _on_and_off(DAGMM) | {
+    "nsvgd-16": Method("`nsvgd` with sixteen Gaussians in place of the authors' four", DAGMM, {"components": 16}),
+    "plain-16": Method("`plain` with sixteen", DAGMM, {"components": 16, "alpha": 0}),
     "fml": Method("`FenchelDensity` on the pre-trained codes", ".stein.detection:fenchel_density"),
     "iforest": Method("an isolation forest on those codes", ".stein.detection:isolation_forest"),
     "iforest-raw": Method("one on the rows themselves", ".stein.detection:isolation_forest", {"raw": True}, gpu=False),

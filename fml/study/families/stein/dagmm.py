@@ -11,19 +11,23 @@ from fml.networks import mlp
 from fml.samplers.stein import with_stein_step
 from fml.training import Update, adam, cosine, train
 
-HIDDEN, COMPONENTS, CODE = (60, 30, 10), 4, 3
-BATCH_SIZE, LEARNING_RATE = 512, 3e-3
-MIN_SCALE = 0.005  # Most rows are exact repeats, onto which a component would otherwise shrink without limit.
+HIDDEN, CODE, BATCH_SIZE = (60, 30, 10), 3, 512
+ENERGY_WEIGHT = 0.1
+PRETRAINING_RATE, MIXTURE_RATE = 3e-3, 1e-2
+JOINT_RATE = 1e-4  # The auto-encoder's, beside the mixture. A faster one scatters the scores and raises none.
 
 
 class DeepMixture(nn.Module):
     """A row's code is the auto-encoder's one number, and the relative distance and cosine to its reconstruction."""
 
+    means: nn.Parameter
+    factors: nn.Parameter
+    min_scale: float
+    """Most rows are exact repeats, onto which a component would otherwise shrink without limit."""
+
     def __init__(self, columns: int) -> None:
         super().__init__()
         self.encoder, self.decoder = mlp(columns, HIDDEN, 1, nn.Tanh), mlp(1, HIDDEN[::-1], columns, nn.Tanh)
-        self.means = nn.Parameter(torch.rand(COMPONENTS, CODE))
-        self.factors = nn.Parameter(torch.eye(CODE).repeat(COMPONENTS, 1, 1))
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The codes, and the squared errors of reconstruction."""
@@ -36,9 +40,16 @@ class DeepMixture(nn.Module):
     def energy(self, codes: Tensor, alpha: float = 0.0) -> Tensor:
         """Minus the log density under the mixture, up to a constant."""
         means = with_stein_step(self.means, alpha) if alpha else self.means
-        covariances = self.factors @ self.factors.mT + MIN_SCALE**2 * torch.eye(CODE, device=codes.device)
+        covariances = self.factors @ self.factors.mT + self.min_scale**2 * torch.eye(CODE, device=codes.device)
         normals = torch.distributions.MultivariateNormal(means, covariances, validate_args=False)
         return -normals.log_prob(codes.unsqueeze(1)).logsumexp(1)
+
+    def place_gaussians(self, rows: Tensor, components: int, min_scale: float) -> None:
+        """One on each k-means cluster of the codes, as wide as all of them."""
+        codes = self.encode(_batch(rows, 20_000))
+        clusters = KMeans(components, n_init=4, random_state=int(torch.randint(2**31, ()))).fit(codes.cpu().numpy())
+        self.means, self.min_scale = nn.Parameter(codes.new_tensor(clusters.cluster_centers_)), min_scale
+        self.factors = nn.Parameter(codes.std(0).diag().repeat(components, 1, 1))
 
     @torch.no_grad()
     def encode(self, rows: Tensor) -> Tensor:
@@ -46,30 +57,26 @@ class DeepMixture(nn.Module):
 
 
 def pretrain(rows: Tensor, steps: int) -> DeepMixture:
-    """The auto-encoder alone, and then a Gaussian on each of the k-means clusters of its codes."""
+    """The auto-encoder alone."""
     model = DeepMixture(rows.shape[1]).to(rows.device)
-    update = Update(
-        lambda step: model(_batch(rows))[1].mean(),
-        adam([*model.encoder.parameters(), *model.decoder.parameters()], LEARNING_RATE),
-    )
+    update = Update(lambda step: model(_batch(rows))[1].mean(), adam(model.parameters(), PRETRAINING_RATE))
     train(model, [update], steps, schedule=cosine, progress=False)
-    codes = model.encode(_batch(rows, 20_000))
-    clusters = KMeans(COMPONENTS, n_init=4, random_state=int(torch.randint(2**31, ()))).fit(codes.cpu().numpy())
-    model.means.data, model.factors.data = (
-        codes.new_tensor(clusters.cluster_centers_),
-        model.factors.data * codes.std(0),
-    )
     return model
 
 
-def fit_deep_mixture(start: DeepMixture, rows: Tensor, alpha: float, steps: int, energy_weight: float) -> DeepMixture:
+def fit_deep_mixture(
+    start: DeepMixture, rows: Tensor, alpha: float, steps: int, components: int = 4, min_scale: float = 0.02
+) -> DeepMixture:
     model = copy.deepcopy(start)
+    groups = [{"params": list(model.parameters()), "lr": JOINT_RATE}]
+    model.place_gaussians(rows, components, min_scale)
+    groups.append({"params": [model.means, model.factors], "lr": MIXTURE_RATE})
 
     def loss(step: int) -> Tensor:
         codes, errors = model(_batch(rows))
-        return errors.mean() + energy_weight * model.energy(codes, energy_weight * alpha).mean()
+        return errors.mean() + ENERGY_WEIGHT * model.energy(codes, ENERGY_WEIGHT * alpha).mean()
 
-    train(model, [Update(loss, adam(model.parameters(), LEARNING_RATE))], steps, schedule=cosine, progress=False)
+    train(model, [Update(loss, adam(groups))], steps, schedule=cosine, progress=False)
     return model.requires_grad_(False)
 
 

@@ -28,6 +28,7 @@ Detector = Callable[[Tensor], Any]
 class DetectionTask(Task):
     tuned_by = ("f1", "higher")
     timed_as = None
+    pretraining_steps: int
     steps: int
 
     def __post_init__(self) -> None:
@@ -37,7 +38,7 @@ class DetectionTask(Task):
 
     @property
     def start(self) -> DeepMixture:
-        return self.once("start", lambda: pretrain(self.train, self.steps))
+        return self.once("start", lambda: pretrain(self.train, self.pretraining_steps))
 
     def score(self, model: Detector) -> Metrics:
         of_train, of_test = (
@@ -53,8 +54,8 @@ class DetectionTask(Task):
         }
 
 
-def deep_mixture(task: DetectionTask, alpha: float = 0.3, energy_weight: float = 0.1) -> Detector:
-    model = fit_deep_mixture(task.start, task.train, alpha, task.steps, energy_weight)
+def deep_mixture(task: DetectionTask, alpha: float = 0.03, **options: Any) -> Detector:
+    model = fit_deep_mixture(task.start, task.train, alpha, task.steps, **options)
     return lambda rows: model.energy(model.encode(rows)).cpu()
 
 

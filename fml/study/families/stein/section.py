@@ -58,6 +58,15 @@ CLAIMS = {
             source=PAPER,
             control=DETECTS,
         ),
+        higher(
+            "With sixteen Gaussians, the Stein step improves anomaly detection.",
+            "f1",
+            method="nsvgd-16",
+            rivals=["plain-16"],
+            margin=0.01,
+            datasets=["kddcup"],
+            control=DETECTS,
+        ),
     ],
     "stein-proposal": [
         higher(
