@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 # Loaded on first use, so that `import fml` and the workflow's start-up do not pay for PyTorch.
 HOME_MODULES = {

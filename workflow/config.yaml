@@ -165,7 +165,7 @@ experiments:
       fml-regularised: { learning_rate: [0.0003, 0.0001, 0.0001], regulariser: [0.0001, 0.001, 0.01] }
   vae-ablation:
     datasets: [mnist]
-    methods: [fml, fml-mean, fml-network, iwae]
+    methods: [fml, fml-mean, fml-network, iwae, fml-paper, fml-regularised, vae]
     parameters:
       steps: 1500
       learning_rate: 0.008
@@ -173,6 +173,11 @@ experiments:
       test_samples: 200
       sample_counts: [1, 2, 4]
       taus: [0.15, 0.45, 0.8]
+      lengths: [0.5, 1, 2]
+    tune:
+      fml-paper: &printed { learning_rate: [0.0003] }
+      fml-regularised: { <<: *printed, regulariser: [0.0001] }
+      vae: *printed
 
   text:
     datasets: [wmt-10k, coco-10k]
@@ -214,7 +219,8 @@ experiments:
   rl:
     datasets: [multigoal, reacher, hopper, walker2d, swimmer]
     methods: [fml, fml-value, svgd, sac, exact, random]
-    seeds_of: { hopper: 3, walker2d: 3, swimmer: 3 }
+    seeds: 10
+    seeds_of: { multigoal: 5, hopper: 3, walker2d: 3, swimmer: 3 }
     tuned_on: { walker2d: hopper, swimmer: hopper }
     parameters:
       settings:
@@ -259,22 +265,24 @@ experiments:
     datasets: [mnist]
     methods: [nsvgd, plain, nsvgd-paper, kmeans, graph-cut]
     seeds: 10
-    parameters: { width: 12, pretraining_steps: 4000, steps: 1600 }
+    parameters: { width: 12, pretraining_steps: 4000, steps: 4000 }
     tune:
-      nsvgd: &repulsion { alpha: [0.1, 0.03, 0.3] }
+      nsvgd: &repulsion { alpha: [0.1, 0.01, 1] }
       nsvgd-paper: *repulsion
       nsvgd-graph: *repulsion
-      plain: &refinement { learning_rate: [0.005, 0.002, 0.012] }
+      plain: &refinement { learning_rate: [0.015, 0.007, 0.03] }
       plain-graph: *refinement
   stein-anomalies:
     datasets: [kddcup]
-    methods: [nsvgd, plain, fml, iforest, iforest-raw]
-    seeds: 20
+    methods: [nsvgd, plain, nsvgd-16, plain-16, fml, iforest, iforest-raw]
+    seeds: 30
     mem_mb: 3000
-    parameters: { steps: 4000 }
+    parameters: { pretraining_steps: 4000, steps: 1500 }
     tune:
-      nsvgd: { alpha: [0.3, 0.03, 0.3], energy_weight: [0.1, 0.1, 1] }
-      plain: { energy_weight: [0.1, 0.01, 1] }
+      nsvgd: { alpha: [0.03, 0.03, 0.3], min_scale: [0.02, 0.06, 0.02] }
+      plain: &floor { min_scale: [0.02, 0.06, 0.007] }
+      nsvgd-16: { alpha: [0.001, 0.0002, 0.005] }
+      plain-16: *floor
       iforest: &forest { rows_a_tree: [256, 2048, 16384] }
       iforest-raw: *forest
   stein-proposal:

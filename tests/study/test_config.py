@@ -26,6 +26,7 @@ from fml.study.engine.sources import sources
         ({"experiments": {"uci": {"parameters": {"energy_steps": "many"}}}}, "energy_steps: 'many' is not a number"),
         ({"experiments": {"uci": {"methods": ["nfs"]}}}, "experiments.uci.methods: unknown method 'nfs'"),
         ({"experiments": {"uci": {"datasets": ["yeest"]}}}, "unknown data set 'yeest'. Did you mean 'yeast'"),
+        ({"experiments": {"uci": {"tuned_on": {"yeast": "htru"}}}}, "uci.tuned_on: unknown data set 'htru'"),
         ({"experiments": {"toy": {"tune": {"nce": {"learning_rate": [1, 2]}}}}}, "the same number of trials"),
         ({"estimators": {"kde": "mine:make"}}, "already has a method named 'kde'"),
         ({"estimators": {"mine": "mine.make"}}, "estimators.mine: 'mine.make' does not match"),
@@ -37,7 +38,7 @@ from fml.study.engine.sources import sources
 )
 def test_a_mistake_is_named(overrides, message, root):
     with pytest.raises(ValueError, match=message):
-        load_config(overrides, root)
+        Study(load_config(overrides, root))
 
 
 def test_the_user_overrides_the_scale_which_overrides_the_defaults(root):

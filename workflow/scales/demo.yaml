@@ -44,7 +44,13 @@ experiments:
   vae-ablation:
     seeds: 1
     datasets: [digits]
-    parameters: { steps: 100, test_images: 100, test_samples: 50, sample_counts: [1, 2], taus: [0.1, 0.8] }
+    parameters:
+      steps: 60
+      test_images: 100
+      test_samples: 50
+      sample_counts: [1, 2]
+      taus: [0.1, 0.8]
+      lengths: [0.5, 1]
   text:
     datasets: [pydoc]
     seeds: 1
@@ -64,7 +70,6 @@ experiments:
   rl:
     datasets: [multigoal, reacher]
     seeds: 1
-    job_per: []
     parameters:
       tasks:
         multigoal: { steps: 400, episodes: 20, random_steps: 1000 }
@@ -76,5 +81,9 @@ experiments:
     methods: [nsvgd, plain, nsvgd-paper, nsvgd-graph, plain-graph, kmeans, graph-cut]
     seeds: 1
     parameters: { width: 8, pretraining_steps: 400, steps: 100 }
-  stein-anomalies: { datasets: [breast-cancer], seeds: 1, mem_mb: 2000, parameters: { steps: 200 } }
+  stein-anomalies:
+    datasets: [breast-cancer]
+    seeds: 1
+    mem_mb: 2000
+    parameters: { pretraining_steps: 200, steps: 100 }
   stein-proposal: { datasets: [diabetes], seeds: 1, parameters: { components: 3, steps: 100 } }

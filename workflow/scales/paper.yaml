@@ -80,7 +80,7 @@ experiments:
     mem_mb: 8000
     parameters: { <<: *adversarial, steps: 10000, strengths: [-1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3] }
   rl:
-    seeds_of: { hopper: 5, walker2d: 5, swimmer: 5 }
+    seeds_of: { multigoal: 10, hopper: 5, walker2d: 5, swimmer: 5 }
     tuned_on: { walker2d: walker2d, swimmer: swimmer }
     job_per: [dataset, method, seed]
     runtime: 720
@@ -114,7 +114,7 @@ experiments:
   stein-clusters:
     methods: [nsvgd, plain, nsvgd-paper, nsvgd-graph, plain-graph, kmeans, graph-cut]
     parameters: { width: 50, pretraining_steps: 200000, steps: 30000 }
-  stein-anomalies: { mem_mb: 8000, parameters: { steps: 40000 } }
+  stein-anomalies: { mem_mb: 8000, parameters: { pretraining_steps: 40000, steps: 15000 } }
   stein-proposal:
     datasets: [htru2, wine-white, wine-red, yeast]
     job_per: [dataset]

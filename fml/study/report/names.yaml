@@ -115,6 +115,8 @@ method:
   nsvgd-graph: Stein step (graph cut)
   plain: No Stein step
   plain-graph: No step (graph cut)
+  nsvgd-16: Stein step (16 Gaussians)
+  plain-16: No step (16 Gaussians)
   em: EM (same start)
   em-kmeans: EM from k-means
   kmeans: k-means
@@ -127,15 +129,16 @@ colours:
   - [nce, vae, gan, plain, sac, reverse, pseudo-likelihood, importance]
   - [sm, iwae, dfm, em, iforest, amortised-svgd, proposal, kmeans, laplace]
   - [cd, maf, lstm, mixture, em-kmeans, iforest-raw, graph-cut, fml-network]
-  - [fml-constant, fml-quick, fml-density, fml-value, fml-bare, nsvgd-graph, kef]
+  - [fml-constant, fml-quick, fml-density, fml-value, fml-bare, nsvgd-graph, nsvgd-16, kef]
   - [exact-mle, exact, gmm-paper]
-  - [dde, fml-regularised, plain-graph]
+  - [dde, fml-regularised, plain-graph, plain-16]
   - [kde, fml-mean]
   - [flow, nsf, nsvgd]
   - [ssm, gmm, random]
 
 # The variables of sweeps are here too.
 metric:
+  length: Further steps, as a multiple
   dataset: Data set
   method: Method
   n: Rows

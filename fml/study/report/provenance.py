@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+import fml
 from fml.data.registry import DATASET_FILES, SOURCES
 from fml.study.engine.digests import content_digest
 from fml.study.engine.provenance import commit
@@ -19,7 +20,11 @@ def describe_run(details: list[dict[str, Any]], command: str) -> dict[str, list[
     cost = f"{len(usage)}, which took {hours:.2f} CPU hours in all, and at most {megabytes:,.0f} MB each. "
     cost += "A job that resumed counts its last attempt."
     about = {"Date": [" to ".join(days)], "Commit": [commit()], "Command": [command], "Jobs": [cost]}
-    return about | {key: list(values.unique()) for key, values in machines.drop(columns="Commit").items()}
+    # A job reruns when its code changes, so an earlier commit or version in its record had the same code.
+    machines = machines.drop(columns="Commit").replace(
+        r"^fenchel-minimax [^,]+", f"fenchel-minimax {fml.__version__}", regex=True
+    )
+    return about | {key: list(values.unique()) for key, values in machines.items()}
 
 
 def data_files(settings: dict[str, Any]) -> list[tuple[str, str, str]]:

@@ -69,6 +69,7 @@ def ablation(results: pd.DataFrame) -> Section:
     captions = {
         "samples": "Validation NLL, by the samples a row. A method whose dual tracks well improves as they grow.",
         "tau": "Validation NLL, by τ. Zero would be the ELBO, and one the likelihood itself.",
+        "length": "Validation NLL, going on from a trained VAE. More steps cannot help a method whose curve rises.",
     }
     section = Section()
     for variable, caption in captions.items():
