@@ -14,7 +14,15 @@ pytestmark = pytest.mark.skipif(not os.getenv("FML_TEST_SLURM"), reason="set FML
 
 CANCEL_WHEN_PAUSED = "(until [[ -e paused ]]; do sleep 0.5; done; scancel --signal=KILL --full $(<paused)) &"
 CAPPED = "cluster={gpu_partition: gpu, max_runtime: 30}"
-ONE_JOB_A_FAMILY = ["uci/wine", "toy-bias/all", "vae/digits", "text/pydoc", "gan/digits", "rl/all", "stein-vi/all"]
+ONE_JOB_A_FAMILY = [
+    "uci/wine",
+    "toy-bias/all",
+    "vae/digits",
+    "text/pydoc",
+    "gan/digits",
+    "rl/multigoal",
+    "stein-vi/all",
+]
 
 
 @pytest.fixture(scope="module")
