@@ -38,7 +38,7 @@ from fml.study.engine.sources import sources
 )
 def test_a_mistake_is_named(overrides, message, root):
     with pytest.raises(ValueError, match=message):
-        Study(load_config(overrides, root))
+        load_config(overrides, root)
 
 
 def test_the_user_overrides_the_scale_which_overrides_the_defaults(root):

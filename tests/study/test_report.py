@@ -84,7 +84,7 @@ def test_users_words_stay_text_in_the_page(root, tmp_path, monkeypatch):
     run.mkdir(parents=True)
     write_results(results("kl", [1.0], [words], "m"), run / "results.csv")
     details = {key: {} for key in ("figures", "methods", "devices", "trials")} | {"quotes": {words: [words]}}
-    details |= {"machine": {"Commit": ""}, "usage": dict.fromkeys(["ended", "cpu_seconds", "peak_mb"], 1)}
+    details |= {"machine": {"Processor": ""}, "usage": dict.fromkeys(["ended", "cpu_seconds", "peak_mb"], 1)}
     (run / "run.json").write_text(json.dumps(details))
     monkeypatch.setattr(chapters.nbformat, "read", lambda *_: new_notebook(cells=[new_markdown_cell("# A\nB")]))
     settings = {key: {} for key in ("datasets_used", "own_data", "unsupplied", "unfinished", "sections", "not_run")}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -104,10 +105,10 @@ def _check_names(experiment: str, block: Config, config: Config) -> None:
     for key in (key for key in ("datasets", "methods") if not block[key]):
         raise ValueError(f"{where}.{key}: name at least one.")
     if offered.datasets is not None:
-        for name in block["datasets"]:
-            require_known(
-                "data set", name, [*offered.datasets, *config.get(offered.own_data or "", ())], f"{where}.datasets"
-            )
+        datasets = [*offered.datasets, *config.get(offered.own_data or "", ())]
+        for key, names in {"datasets": block["datasets"], "tuned_on": chain(*block["tuned_on"].items())}.items():
+            for name in names:
+                require_known("data set", name, datasets, f"{where}.{key}")
     if offered.methods is not None:
         known = methods_of(experiment, config["own_methods"].get(experiment, {}))
         for key in ("methods", "tune"):

@@ -5,14 +5,13 @@ import os
 import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from fml.names import require_known
 from fml.study.engine.config import Config
 from fml.study.engine.digests import digest_of
-from fml.study.engine.experiments import FAMILIES, Method, family_of, methods_of, offered_by
+from fml.study.engine.experiments import FAMILIES, Method, family_of, methods_of
 from fml.study.engine.paths import NOTEBOOKS, REPORTS, WORKFLOW
 from fml.study.engine.prepared import Preparation
 from fml.study.engine.sources import PACKAGE, sources
@@ -48,8 +47,6 @@ class Study:
         self.folder = REPORTS / config["scale"]
         self.incomplete_report = self.folder / "incomplete.html"
         self.experiments: dict[str, Config] = config["experiments"]
-        for name in self.experiments:
-            _check_donors(name, config)
         self.methods = {name: methods_of(name, config["own_methods"].get(name, {})) for name in self.experiments}
         self.jobs = {name: _jobs_of(block, self.methods[name]) for name, block in self.experiments.items()}
 
@@ -177,12 +174,6 @@ class Study:
 def _layout() -> list[Path]:
     """The templates, and the readable names, on which no result depends."""
     return [*sorted((WORKFLOW / "report").glob("*")), PACKAGE / "study" / "report" / "names.yaml"]
-
-
-def _check_donors(experiment: str, config: Config) -> None:
-    if (offered := offered_by(experiment).datasets) is not None:
-        for name in chain(*config["experiments"][experiment]["tuned_on"].items()):
-            require_known("data set", name, [*offered, *config["own_data"]], f"experiments.{experiment}.tuned_on")
 
 
 def _trials(block: Config, methods: list[str]) -> dict[str, list[dict[str, Any]]]:

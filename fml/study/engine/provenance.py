@@ -1,18 +1,13 @@
-"""What a result was computed with: code, packages and hardware."""
+"""What a result was computed with: packages and hardware."""
 
 import platform
 import re
 import resource
-import shutil
-import subprocess
 import time
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
-
-import fml
-from fml.study.engine.paths import REPORTS
 
 PACKAGES = "torch numpy scipy scikit-learn lightgbm zuko tensorflow-probability gymnasium mujoco stable-baselines3"
 
@@ -21,10 +16,9 @@ def describe_machine() -> dict[str, str]:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     processor = f"{name[1] if name else platform.processor()} ({platform.system()}, {platform.machine()})"
-    versions = {"fenchel-minimax": fml.__version__, "Python": platform.python_version()}
+    versions = {"Python": platform.python_version()}
     versions |= {package: version(package) for package in PACKAGES.split()}
     return {
-        "Commit": commit(),
         "Processor": f"{processor}, threads per job: {torch.get_num_threads()}",
         "Versions": ", ".join(map(" ".join, versions.items())),
     }
@@ -38,18 +32,6 @@ def describe_usage() -> dict[str, float]:
         "cpu_seconds": sum(each.ru_utime + each.ru_stime for each in used),
         "peak_mb": max(each.ru_maxrss for each in used) / (2**20 if platform.system() == "Darwin" else 2**10),
     }
-
-
-def commit() -> str:
-    """Reports do not count as edits, since publishing one changes it."""
-    if not (head := _git("rev-parse", "--short=10", "HEAD")):
-        return "unknown"
-    return head + "+edits" * bool(_git("status", "--porcelain", "--untracked-files=no", "--", ".", f":!{REPORTS}"))
-
-
-def _git(*arguments: str) -> str:
-    command = ["git", "--no-optional-locks", *arguments]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip() if shutil.which("git") else ""
 
 
 def gpu_allocations() -> int:

@@ -1,5 +1,7 @@
 """Where a report's numbers came from."""
 
+import shutil
+import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ import pandas as pd
 import fml
 from fml.data.registry import DATASET_FILES, SOURCES
 from fml.study.engine.digests import content_digest
-from fml.study.engine.provenance import commit
+from fml.study.engine.paths import REPORTS
 
 
 def describe_run(details: list[dict[str, Any]], command: str) -> dict[str, list[str]]:
@@ -20,11 +22,20 @@ def describe_run(details: list[dict[str, Any]], command: str) -> dict[str, list[
     cost = f"{len(usage)}, which took {hours:.2f} CPU hours in all, and at most {megabytes:,.0f} MB each. "
     cost += "A job that resumed counts its last attempt."
     about = {"Date": [" to ".join(days)], "Commit": [commit()], "Command": [command], "Jobs": [cost]}
-    # A job reruns when its code changes, so an earlier commit or version in its record had the same code.
-    machines = machines.drop(columns="Commit").replace(
-        r"^fenchel-minimax [^,]+", f"fenchel-minimax {fml.__version__}", regex=True
-    )
+    about["fenchel-minimax"] = [fml.__version__]
     return about | {key: list(values.unique()) for key, values in machines.items()}
+
+
+def commit() -> str:
+    """A job reruns when its code changes, so this is every job's too. Reports do not count as edits."""
+    if not (head := _git("rev-parse", "--short=10", "HEAD")):
+        return "unknown"
+    return head + "+edits" * bool(_git("status", "--porcelain", "--untracked-files=no", "--", ".", f":!{REPORTS}"))
+
+
+def _git(*arguments: str) -> str:
+    command = ["git", "--no-optional-locks", *arguments]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() if shutil.which("git") else ""
 
 
 def data_files(settings: dict[str, Any]) -> list[tuple[str, str, str]]:
